@@ -35,6 +35,8 @@ KERNEL paint(const Watch* watch) {
       if (bits) plane[at] = bits;
     }
   }
+  // A dependent launch may start as soon as these threads have ended.
+  __nvvm_membar_gl();
 }
 
 // Lists each word that differs from the one before it, with its index in the high half.

@@ -1,5 +1,6 @@
 // The record that a watched kernel keeps. The layouts are shared with `check/watch/abi.rs`.
 
+using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
@@ -29,8 +30,8 @@ struct Watch {
   Range hull;  // of those ranges, and of the spans with an `Unwritten` plane
   u32 span_count, change_count;
   u32 taken_count, overflowed;
-  u32 has_copies, claimed;  // a page has held a copy of unwritten bytes
-  u32 site, origin;
+  u16 has_copies, has_spread;  // a page, and a span, has held a copy of unwritten bytes
+  u32 claimed, site, origin;
   u64 how, thread, block;
   u64 changes[];
 };

@@ -169,12 +169,13 @@ CALLED void __cuvet_watch_store(Watch* watch, u64 address, u32 size, u64 mask, u
   for (u32 bit = 1; mask; mask >>= 8, bit <<= 1) bytes |= (mask & 255) == 255 ? bit : 0;
   if (!bytes) return;
   bytes <<= address & 31;
+  // Either flag is set first, so that a later store of written bytes cannot overlook these.
   if (Span* span = span_at(watch, address); span && span->planes[Unwritten]) {
+    *(volatile u16*)&watch->has_spread = 1;
     if (fresh(span->origin) != (tag & ORIGIN)) note_origin(span->origin, tag & ORIGIN);
     return set(word(span, Unwritten, address), bytes);
   }
-  // Set first, so that a later store of written bytes cannot overlook these.
-  *(volatile u32*)&watch->has_copies = 1;
+  *(volatile u16*)&watch->has_copies = 1;
   Page* page = find(watch, address, true);
   if (!page) return;
   note_origin(page->origin, tag & ORIGIN);

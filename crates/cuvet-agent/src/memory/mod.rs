@@ -20,9 +20,20 @@ impl Agent {
     /// Device memory of the agent's own, which goes with the current context. It may lie where a
     /// stale pointer of the program's points, so it counts as freed.
     pub fn allocate_own(&self, bytes: usize) -> Result<u64, DriverError> {
-        let cuda = &self.cuda;
-        let (start, context) = (ask!(cuda, cuMemAlloc_v2(bytes))?, ask!(cuda, cuCtxGetCurrent())?);
-        let buffer = Buffer::new(start + bytes as u64, Memory::Device, 0, context);
+        self.keep_own(ask!(self.cuda, cuMemAlloc_v2(bytes))?, bytes, Memory::Device)
+    }
+
+    /// As [`Self::allocate_own`], in pinned memory.
+    pub fn allocate_own_pinned(&self, bytes: usize) -> Result<u64, DriverError> {
+        let mut start = std::ptr::null_mut();
+        // SAFETY: a place for the answer.
+        unsafe { self.cuda.0.cuMemHostAlloc(&mut start, bytes, 0) }.check("cuMemHostAlloc")?;
+        self.keep_own(start as u64, bytes, Memory::Pinned)
+    }
+
+    fn keep_own(&self, start: u64, bytes: usize, memory: Memory) -> Result<u64, DriverError> {
+        let context = ask!(self.cuda, cuCtxGetCurrent())?;
+        let buffer = Buffer::new(start + bytes as u64, memory, 0, context);
         self.state().buffers.mark_dead(start, buffer);
         Ok(start)
     }

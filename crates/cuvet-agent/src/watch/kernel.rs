@@ -207,17 +207,22 @@ impl Watch {
             };
             let spans =
                 Spans::plan(&wants, &Vec::from_iter(roots.iter().map(|it| (it.low, it.high))));
-            let spans =
-                cuda.outside_capture(|| record.arm(cuda, self.flags(), &ranges, spans)).ok()?;
+            let arm = || record.arm(cuda, self.flags(), &ranges, spans, stream);
+            let spans = cuda.outside_capture(arm).ok()?;
             Some(armed.get_or_init(|| spans).marks())
         };
         let Started { id, result, is_twin } =
             start(&Launch { kernel, marks: Some(&arm), ..*launch });
         let twin = twin.filter(|_| is_twin);
-        let has_finished = !result.is_ok() || self.await_stream(agent, stream, patience_for(twin));
-        let harvest = record.as_ref().zip(armed.get()).filter(|_| has_finished).and_then(
-            |(record, spans)| cuda.outside_capture(|| record.harvest(cuda, &ranges, spans).ok()),
-        );
+        let armed = record.as_ref().zip(armed.get());
+        let gathered = armed.filter(|(record, spans)| {
+            cuda.outside_capture(|| record.gather(cuda, spans, stream).is_ok())
+        });
+        let is_queued = result.is_ok() || armed.is_some();
+        let has_finished = !is_queued || self.await_stream(agent, stream, patience_for(twin));
+        let harvest = gathered.filter(|_| has_finished).and_then(|(record, spans)| {
+            cuda.outside_capture(|| record.harvest(cuda, &ranges, spans).ok())
+        });
         match (twin.and_then(|twin| Some((twin.watched?, twin.orders))), harvest) {
             _ if !result.is_ok() || !has_finished => {}
             (Some(watched), Some(harvest)) => {

@@ -21,7 +21,7 @@ const NEAR: u32 = 16;
 /// A launch whose planes change more often is treated as if its record had overflowed.
 const MOST_CHANGES: usize = 1 << 20;
 /// So many are read with the header, which is all that most launches have.
-const FIRST_CHANGES: usize = 240;
+const FIRST_CHANGES: usize = 1024;
 /// Past this many runs of unwritten bytes, the rest count as written.
 const MOST_RUNS: usize = 2 * abi::MOST_RANGES;
 const BLOCK_THREADS: u64 = 256;
@@ -48,7 +48,10 @@ pub struct Record {
     layout: Layout,
     sizes: Sizes,
     device: u32,
+    /// For what need not be in a launch's own stream.
     stream: CUstream,
+    /// Pinned memory with room for the header and all changes, so that no copy makes the host wait.
+    landing: u64,
     paint: CUfunction,
     scan: CUfunction,
     /// Clear between launches.
@@ -84,6 +87,7 @@ impl Record {
             paint: ask!(cuda, cuModuleGetFunction(module, c"paint".as_ptr()))?,
             scan: ask!(cuda, cuModuleGetFunction(module, c"scan".as_ptr()))?,
             arena: Mutex::default(),
+            landing: agent.allocate_own_pinned(8 * (HEADER_WORDS + MOST_CHANGES))?,
             sizes,
             device,
             stream,
@@ -98,21 +102,48 @@ impl Record {
         self.sizes.span_bytes.max(threads.saturating_mul(self.sizes.span_bytes_for_thread))
     }
 
-    /// Has finished when it returns, and gives the spans as placed.
+    /// Queues in `stream` what must come before a launch, and gives the spans as placed.
     pub fn arm(
         &self,
         cuda: &Cuda,
         flags: u32,
         unwritten: &[Run],
         mut spans: Spans,
+        stream: CUstream,
     ) -> Result<Spans, DriverError> {
         spans.place(lock(&self.arena).provide(cuda, self.device, 4 * spans.words(), self.stream));
         let (address, words) = self.layout.opening(flags, unwritten, &spans.spans);
-        cuda.upload(address, &words, self.stream)?;
+        // The planes may still be being cleared.
+        tell!(cuda, cuStreamSynchronize(self.stream))?;
+        cuda.upload(address, &words, stream)?;
         if let Some(largest) = spans.painted().map(|(start, end)| end - start).max() {
-            self.launch(cuda, self.paint, largest / WORD_SPAN, [self.address()])?;
+            self.launch(cuda, self.paint, largest / WORD_SPAN, [self.address()], stream)?;
         }
-        tell!(cuda, cuStreamSynchronize(self.stream)).map(|()| spans)
+        Ok(spans)
+    }
+
+    /// Queues in `stream`, after the launch, what `harvest` starts from.
+    pub fn gather(&self, cuda: &Cuda, spans: &Spans, stream: CUstream) -> Result<(), DriverError> {
+        let (arena, quads) = (lock(&self.arena).start(), spans.words() / 4);
+        if quads > 0 {
+            let arguments = [self.address(), arena, quads, MOST_CHANGES as u64];
+            self.launch(cuda, self.scan, quads, arguments, stream)?;
+        }
+        self.fetch(cuda, FIRST_CHANGES, stream)
+    }
+
+    /// Queues a copy of the header and at most [`MOST_CHANGES`] changes.
+    fn fetch(&self, cuda: &Cuda, changes: usize, stream: CUstream) -> Result<(), DriverError> {
+        let bytes = 8 * (HEADER_WORDS + changes);
+        // SAFETY: the landing has room for that, and lasts as long as the context.
+        unsafe { cuda.0.cuMemcpyDtoHAsync_v2(self.landing as _, self.address(), bytes, stream) }
+            .check("cuMemcpyDtoHAsync")
+    }
+
+    /// So many words of what was fetched, from the one at `first`.
+    fn fetched(&self, first: usize, count: usize) -> Vec<u64> {
+        // SAFETY: callers stay within the landing, whose last copy they have waited for.
+        unsafe { std::slice::from_raw_parts((self.landing as *const u64).add(first), count) }.into()
     }
 
     fn launch<const COUNT: usize>(
@@ -121,19 +152,18 @@ impl Record {
         kernel: CUfunction,
         items: u64,
         mut arguments: [u64; COUNT],
+        stream: CUstream,
     ) -> Result<(), DriverError> {
         let blocks = items.div_ceil(BLOCK_THREADS).min(self.sizes.most_blocks) as u32;
         let mut pointers = arguments.each_mut().map(|word| std::ptr::from_mut(word).cast());
         let (threads, list, none) =
             (BLOCK_THREADS as u32, pointers.as_mut_ptr(), std::ptr::null_mut());
         // SAFETY: each parameter is at most the word that is given for it.
-        unsafe {
-            cuda.0.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, self.stream, list, none)
-        }
-        .check("cuLaunchKernel")
+        unsafe { cuda.0.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, list, none) }
+            .check("cuLaunchKernel")
     }
 
-    /// Reads what a finished kernel left, and empties the record. The arguments are those of `arm`.
+    /// Reads and empties the record once `gather` has finished. The arguments are those of `arm`.
     pub fn harvest(
         &self,
         cuda: &Cuda,
@@ -173,28 +203,18 @@ impl Record {
         cuda: &Cuda,
         words: u64,
     ) -> Result<(Outcome, Option<Vec<u64>>), DriverError> {
-        let (header, arena) = (self.address(), lock(&self.arena).start());
-        if words > 0 {
-            self.launch(
-                cuda,
-                self.scan,
-                words / 4,
-                [header, arena, words / 4, MOST_CHANGES as u64],
-            )?;
-        }
-        let mut changes = cuda.download(header, HEADER_WORDS + FIRST_CHANGES, self.stream)?;
-        let outcome = Outcome::of(std::array::from_fn(|index| changes[index]));
-        changes.drain(..HEADER_WORDS);
-        if (FIRST_CHANGES + 1..=MOST_CHANGES).contains(&outcome.changes) {
-            changes =
-                cuda.download(header + 8 * HEADER_WORDS as u64, outcome.changes, self.stream)?;
+        let header = self.fetched(0, HEADER_WORDS);
+        let outcome = Outcome::of(std::array::from_fn(|index| header[index]));
+        let count = Some(outcome.changes).filter(|&count| count <= MOST_CHANGES);
+        if let Some(count) = count.filter(|&count| count > FIRST_CHANGES) {
+            self.fetch(cuda, count, self.stream)?;
+            tell!(cuda, cuStreamSynchronize(self.stream))?;
         }
         if words > 0 {
+            let arena = lock(&self.arena).start();
             tell!(cuda, cuMemsetD32Async(arena, 0, words as usize, self.stream))?;
         }
-        changes.truncate(outcome.changes);
-        let is_all = changes.len() == outcome.changes;
-        Ok((outcome, is_all.then_some(changes)))
+        Ok((outcome, count.map(|count| self.fetched(HEADER_WORDS, count))))
     }
 
     fn take_pages(&self, cuda: &Cuda, count: usize) -> Result<[Vec<Pattern>; PLANES], DriverError> {

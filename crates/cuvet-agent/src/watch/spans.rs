@@ -27,17 +27,24 @@ pub struct Spans {
     of_root: Vec<Option<usize>>,
     /// A root lacks a plane that the twin would mark.
     must_call: bool,
+    /// Its blocks signal each other, perhaps with no fence.
+    must_clear: bool,
 }
 
 impl Wants<'_> {
-    fn planes(&self, root: usize, (low, high): Run) -> [bool; PLANES] {
+    fn hull_of_unwritten(&self, (low, high): Run) -> Option<Run> {
+        let below = self.unwritten.partition_point(|run| run.0 < high);
+        let met = self.unwritten.get(self.unwritten.partition_point(|run| run.1 <= low)..below)?;
+        Some((met.first()?.0.max(low), met.last()?.1.min(high)))
+    }
+
+    fn planes(&self, root: usize, run: Run) -> [bool; PLANES] {
         let Watched { finds_races, marked, unrooted, .. } = self.watched;
         let is_marked = |plane: usize| (marked[plane] >> root | unrooted >> plane) & 1 != 0;
-        let first = self.unwritten.get(self.unwritten.partition_point(|run| run.1 <= low));
         // One block may overwrite what another has copied there. Only a plane is sure to show that.
         let is_shared = self.orders && is_marked(WRITTEN) && !self.unwritten.is_empty();
         std::array::from_fn(|plane| match plane {
-            UNWRITTEN => is_shared || first.is_some_and(|run| run.0 < high),
+            UNWRITTEN => is_shared || self.hull_of_unwritten(run).is_some(),
             _ => finds_races && is_marked(plane),
         })
     }
@@ -52,7 +59,8 @@ impl Spans {
     /// `roots` has the bounds of each.
     pub fn plan(wants: &Wants, roots: &[Run]) -> Self {
         let roots = &roots[..roots.len().min(MARKED_ROOTS)];
-        let mut own = Self { of_root: vec![None; roots.len()], ..Self::default() };
+        let of_root = vec![None; roots.len()];
+        let mut own = Self { of_root, must_clear: wants.orders, ..Self::default() };
         let mut order: Vec<_> = (0..roots.len()).filter(|&at| roots[at].0 < roots[at].1).collect();
         order.sort_by_key(|&root| roots[root]);
         for root in order {
@@ -70,6 +78,7 @@ impl Spans {
                 ..Span::default()
             });
             span.end = span.end.max(end);
+            span.doubtful = wants.hull_of_unwritten((span.start, span.end)).unwrap_or_default();
             span.planes.iter_mut().zip(wanted).for_each(|(plane, it)| *plane |= u64::from(it));
             own.of_root[root] = Some(own.spans.len());
             own.spans.push(span);
@@ -99,21 +108,18 @@ impl Spans {
             }
         }
         if !is_placed {
-            *self = Self {
-                spans: Vec::new(),
-                of_root: vec![None; self.of_root.len()],
-                must_call: true,
-            };
+            let of_root = vec![None; self.of_root.len()];
+            *self = Self { of_root, must_call: true, ..Self::default() };
         }
     }
 
     pub fn marks(&self) -> Vec<u64> {
-        let planes = |span: &Option<usize>| span.map_or([0; PLANES], |at| self.spans[at].planes);
+        let span = |at: &Option<usize>| at.map_or(Span::default(), |at| self.spans[at]);
         let largest = self.spans.iter().max_by_key(|span| span.end - span.start);
         abi::marks(
-            self.must_call,
+            (self.must_call, self.must_clear),
             largest.copied().unwrap_or_default(),
-            self.of_root.iter().map(planes),
+            self.of_root.iter().map(span),
         )
     }
 
@@ -167,25 +173,29 @@ mod tests {
     #[test]
     fn roots_that_share_a_word_share_their_planes() {
         let spans = plan(&[(1024, 1040), (1040, 1100), (2048, 2112)], &[(1090, 1092)]);
-        let first = [ARENA - 128, ARENA + 16 - 128, 0, ARENA + 32 - 128];
-        assert_eq!(
-            spans.marks(),
-            abi::marks(
-                false,
-                Span { start: 1024, end: 1120, planes: first },
-                [first, first, [0, ARENA + 48 - 256, 0, 0]].into_iter()
-            )
-        );
+        let planes = [ARENA - 128, ARENA + 16 - 128, 0, ARENA + 32 - 128];
+        let first = Span { start: 1024, end: 1120, planes, doubtful: (1090, 1092) };
+        let last = Span { planes: [0, ARENA + 48 - 256, 0, 0], ..Span::default() };
+        let roots = [first, first, last].into_iter();
+        assert_eq!(spans.marks(), abi::marks((false, false), first, roots));
         assert_eq!((spans.words(), spans.painted().collect()), (16, vec![(1024, 1120)]));
         let [read, written, ..] = spans.patterns(&[14 << 32, 13 << 32 | 0xF0]);
         assert_eq!((read[0].hull(), written[1].hull()), (None, Some((2080, 2112))));
     }
 
     #[test]
+    fn a_span_is_doubtful_from_its_first_unwritten_byte_to_its_last() {
+        let doubtful = |unwritten: &[Run]| plan(&[(1024, 2048)], unwritten).spans[0].doubtful;
+        assert_eq!(doubtful(&[(0, 1024), (2048, 4096)]), (0, 0));
+        assert_eq!(doubtful(&[(0, 8), (1100, 1104), (1200, 1204), (3000, 3004)]), (1100, 1204));
+        assert_eq!(doubtful(&[(0, 4096)]), (1024, 2048));
+    }
+
+    #[test]
     fn a_root_that_cannot_have_its_planes_makes_the_twin_call() {
         for root in [(1024, 8192), (INDEX_PERIOD - 32, INDEX_PERIOD + 32)] {
-            assert_eq!(plan(&[root], &[]).marks(), [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+            assert_eq!(plan(&[root], &[]).marks(), [&[1][..], &[0; 14]].concat());
         }
-        assert_eq!(plan(&[(0, 0)], &[]).marks(), [0; 11]);
+        assert_eq!(plan(&[(0, 0)], &[]).marks(), [0; 15]);
     }
 }

@@ -30,6 +30,7 @@ pub const PLANES: usize = 4;
 pub const HEADER_WORDS: usize = 15;
 pub(super) const HULL_OFFSET: usize = 48;
 pub(super) const HAS_COPIES_OFFSET: usize = 80;
+pub(super) const HAS_SPREAD_OFFSET: usize = 82;
 /// The most words that go before the header.
 pub const MOST_LEADING_WORDS: usize = 2 * MOST_RANGES + 7 * MARKED_ROOTS;
 /// A tag has 16 bits for a range's number, and keeps two values for itself.
@@ -45,23 +46,38 @@ pub struct Span {
     /// The word for an address is at this, plus 4 times the low half of `address >> 5`. It is 0 for
     /// a plane that is not kept.
     pub planes: [u64; PLANES],
+    /// The hull of its unwritten bytes. Until the kernel copies some, it need look for none elsewhere.
+    pub doubtful: (u64, u64),
 }
 
-/// `roots` has the planes of each. Where one that the twin marks is missing, it `must_call`.
+/// The most bytes that are marked together. They lie in at most two words of a plane.
+pub(super) const LONGEST_PLACE: u64 = 32;
+/// In a span's words, after the planes: the first address at which a place may meet doubtful bytes,
+/// and how many such addresses there are.
+pub(super) const DOUBTFUL: usize = PLANES;
+const SPAN_WORDS: usize = DOUBTFUL + 2;
+
+/// `roots` has the span of each. Where a plane that the twin marks is missing, it `must_call`. Where
+/// its blocks may not see at once that another has copied unwritten bytes, its stores `must_clear`.
 pub fn marks(
-    must_call: bool,
+    (must_call, must_clear): (bool, bool),
     largest: Span,
-    roots: impl Iterator<Item = [u64; PLANES]>,
+    roots: impl Iterator<Item = Span>,
 ) -> Vec<u64> {
-    let head = [must_call.into(), largest.start, largest.end - largest.start];
-    head.into_iter().chain(largest.planes).chain(roots.flatten()).collect()
+    let flags = u64::from(must_call) | u64::from(must_clear) << 32;
+    let spans = [largest].into_iter().chain(roots).flat_map(|Span { planes, doubtful, .. }| {
+        let first = doubtful.0.saturating_sub(LONGEST_PLACE);
+        planes.into_iter().chain([first, doubtful.1 - first])
+    });
+    [flags, largest.start, largest.end - largest.start].into_iter().chain(spans).collect()
 }
 
+pub(super) const MUST_CLEAR_OFFSET: usize = 4;
 pub(super) const LARGEST_OFFSET: usize = 8;
 
-/// Where a root's plane is in those words, or else the largest span's.
-pub(in crate::check) fn mark_offset(root: Option<usize>, plane: usize) -> usize {
-    8 * (3 + PLANES * root.map_or(0, |root| root + 1) + plane)
+/// Where a word of a root's span is in those words, or else of the largest span.
+pub(in crate::check) fn mark_offset(root: Option<usize>, word: usize) -> usize {
+    8 * (3 + SPAN_WORDS * root.map_or(0, |root| root + 1) + word)
 }
 
 /// Where the parts of a record are. The changes that `scan` lists follow the header.

@@ -128,7 +128,7 @@ impl Writer<'_, '_> {
     fn test_pages(&mut self, checks: &[(Check, Option<Guard>)], leaves: &str, code: &mut String) {
         let (record, has_copies) = (self.add(Width::Double), self.add(Width::Word));
         emit!(code, "ld.const.u64 {record}, [{}];", abi::RECORD_VARIABLE);
-        emit!(code, "ld.global.b32 {has_copies}, [{record}+{}];", abi::HAS_COPIES_OFFSET);
+        emit!(code, "ld.global.u16 {has_copies}, [{record}+{}];", abi::HAS_COPIES_OFFSET);
         emit!(code, "setp.ne.or.b32 {leaves}, {has_copies}, 0, {leaves};");
         let mut hull = None;
         for (check, _) in checks.iter().filter(|(check, _)| check.may_stray()) {

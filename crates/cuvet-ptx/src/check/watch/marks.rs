@@ -27,7 +27,7 @@ impl Writer<'_, '_> {
         code: &mut String,
     ) {
         let loaded = places(checks).into_iter().filter(|place| place.mark.uses_value);
-        self.where_unwritten(loaded, code, |writer, place, code| {
+        self.where_unwritten(loaded, false, code, |writer, place, code| {
             for own in writer.bits_of(place, false, code) {
                 let address = writer.word_of(place, UNWRITTEN, &own, code);
                 let word = writer.load_word(&address, &own, code);
@@ -47,7 +47,7 @@ impl Writer<'_, '_> {
     ) {
         if self.follows_values() {
             let stored = places(checks).into_iter().filter(|place| place.mark.kind & WRITES != 0);
-            self.where_unwritten(stored, code, Self::clear_unwritten);
+            self.where_unwritten(stored, true, code, Self::clear_unwritten);
         }
         if !self.shared.plan.watched.is_some_and(|it| it.finds_races) {
             return;
@@ -95,22 +95,51 @@ impl Writer<'_, '_> {
         lanes.inspect(|lanes| emit!(code, "bar.warp.sync {lanes};"));
     }
 
-    /// Writes code for each place, which runs if its span has a plane of unwritten bytes.
+    /// Writes code for each place, which runs if it may meet unwritten bytes in its span.
     fn where_unwritten<'p>(
         &mut self,
         places: impl Iterator<Item = Place<'p>>,
+        are_stores: bool,
         code: &mut String,
         mut write: impl FnMut(&mut Self, &Place, &mut String),
     ) {
         let mut by_root: BTreeMap<_, Vec<Place>> = BTreeMap::new();
         places.for_each(|place| by_root.entry(place.mark.root).or_default().push(place));
         for (root, places) in by_root {
-            let plane = self.plane_of(root, UNWRITTEN, code);
+            let plane = self.span_word(root, UNWRITTEN, code);
             let (is_absent, skip) = (self.add(Width::Predicate), self.label());
             emit!(code, "setp.eq.b64 {is_absent}, {plane}, 0; @{is_absent} bra.uni {skip};");
+            let may_meet = self.may_meet_unwritten(root, &places, are_stores, code);
+            emit!(code, "@!{may_meet} bra {skip};");
             places.iter().for_each(|place| write(self, place, code));
             emit!(code, "{skip}:");
         }
+    }
+
+    /// Gives a predicate.
+    fn may_meet_unwritten(
+        &mut self,
+        root: Option<usize>,
+        places: &[Place],
+        are_stores: bool,
+        code: &mut String,
+    ) -> String {
+        let [record, offset] = [Width::Double; 2].map(|width| self.add(width));
+        let (flag, may_meet) = (self.add(Width::Word), self.add(Width::Predicate));
+        emit!(code, "ld.const.u64 {record}, [{}];", abi::RECORD_VARIABLE);
+        emit!(code, "ld.global.u16 {flag}, [{record}+{}];", abi::HAS_SPREAD_OFFSET);
+        emit!(code, "setp.ne.b32 {may_meet}, {flag}, 0;");
+        if are_stores {
+            let marks = abi::MARKS_PARAMETER;
+            emit!(code, "ld.param.b32 {flag}, [{marks}+{}];", abi::MUST_CLEAR_OFFSET);
+            emit!(code, "setp.ne.or.b32 {may_meet}, {flag}, 0, {may_meet};");
+        }
+        let [first, count] = [0, 1].map(|word| self.span_word(root, abi::DOUBTFUL + word, code));
+        for Place { base, first: start, .. } in places {
+            emit!(code, "add.s64 {offset}, {base}, {start}; sub.s64 {offset}, {offset}, {first};");
+            emit!(code, "setp.lt.or.u64 {may_meet}, {offset}, {count}, {may_meet};");
+        }
+        may_meet
     }
 
     /// With `shares`, a warp whose lanes touch consecutive elements gives each word to one lane.
@@ -186,15 +215,15 @@ impl Writer<'_, '_> {
         Some(lanes)
     }
 
-    fn plane_of(&mut self, root: Option<usize>, plane: usize, code: &mut String) -> String {
-        let (base, offset) = (self.add(Width::Double), abi::mark_offset(root, plane));
-        emit!(code, "ld.param.b64 {base}, [{}+{offset}];", abi::MARKS_PARAMETER);
-        base
+    fn span_word(&mut self, root: Option<usize>, index: usize, code: &mut String) -> String {
+        let (word, offset) = (self.add(Width::Double), abi::mark_offset(root, index));
+        emit!(code, "ld.param.b64 {word}, [{}+{offset}];", abi::MARKS_PARAMETER);
+        word
     }
 
     fn word_of(&mut self, place: &Place, plane: usize, own: &Bits, code: &mut String) -> String {
         let (base, address) =
-            (self.plane_of(place.mark.root, plane, code), self.add(Width::Double));
+            (self.span_word(place.mark.root, plane, code), self.add(Width::Double));
         emit!(code, "mad.wide.u32 {address}, {}, 4, {base};", own.index);
         address
     }

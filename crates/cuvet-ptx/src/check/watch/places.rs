@@ -1,11 +1,9 @@
 //! Gathers a region's accesses into the runs of bytes that are marked together.
 
 use super::Mark;
+use super::abi::LONGEST_PLACE;
 use crate::ast::Guard;
 use crate::check::region::Check;
-
-/// So many bytes lie in at most two words of a plane.
-const LONGEST: i64 = 32;
 
 pub struct Place<'a> {
     pub base: &'a str,
@@ -44,7 +42,7 @@ pub fn places(checks: &[(Check, Option<Guard>)]) -> Vec<Place<'_>> {
         let continues = next.is_beside(last)
             && (next.mark, next.first) == (last.mark, last.end)
             && next.mark.root.is_some()
-            && next.end - last.first <= LONGEST;
+            && next.end - last.first <= LONGEST_PLACE as i64;
         if continues {
             last.end = next.end;
         }
