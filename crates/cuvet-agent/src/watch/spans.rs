@@ -25,6 +25,8 @@ pub struct Spans {
     pub spans: Vec<Span>,
     /// For each root, its span.
     of_root: Vec<Option<usize>>,
+    /// The span in which accesses that have no root are marked without a call.
+    favoured: Option<usize>,
     /// A root lacks a plane that the twin would mark.
     must_call: bool,
     /// Its blocks signal each other, perhaps with no fence.
@@ -36,6 +38,13 @@ impl Wants<'_> {
         let below = self.unwritten.partition_point(|run| run.0 < high);
         let met = self.unwritten.get(self.unwritten.partition_point(|run| run.1 <= low)..below)?;
         Some((met.first()?.0.max(low), met.last()?.1.min(high)))
+    }
+
+    /// How likely it is that loaded pointers lead into a root's buffer. One that the twin never
+    /// marks is only the start of such a chain, and one that it writes is probably an output.
+    fn promise(&self, root: usize) -> (bool, bool) {
+        let [read, written, _] = self.watched.marked.map(|roots| roots >> root & 1 != 0);
+        (!written, !read)
     }
 
     fn planes(&self, root: usize, run: Run) -> [bool; PLANES] {
@@ -83,6 +92,9 @@ impl Spans {
             own.of_root[root] = Some(own.spans.len());
             own.spans.push(span);
         }
+        let spanned = (0..roots.len()).filter(|&root| own.of_root[root].is_some());
+        let best = spanned.max_by_key(|&it| (wants.promise(it), roots[it].1 - roots[it].0));
+        own.favoured = best.and_then(|root| own.of_root[root]);
         own
     }
 
@@ -115,10 +127,9 @@ impl Spans {
 
     pub fn marks(&self) -> Vec<u64> {
         let span = |at: &Option<usize>| at.map_or(Span::default(), |at| self.spans[at]);
-        let largest = self.spans.iter().max_by_key(|span| span.end - span.start);
         abi::marks(
             (self.must_call, self.must_clear),
-            largest.copied().unwrap_or_default(),
+            span(&self.favoured),
             self.of_root.iter().map(span),
         )
     }
@@ -189,6 +200,14 @@ mod tests {
         assert_eq!(doubtful(&[(0, 1024), (2048, 4096)]), (0, 0));
         assert_eq!(doubtful(&[(0, 8), (1100, 1104), (1200, 1204), (3000, 3004)]), (1100, 1204));
         assert_eq!(doubtful(&[(0, 4096)]), (1024, 2048));
+    }
+
+    #[test]
+    fn the_start_of_a_chain_of_pointers_is_favoured_over_larger_inputs_and_outputs() {
+        let mut roots = vec![(0, 1024), (2048, 6144), (8192, 8256)];
+        assert_eq!(plan(&roots, &[]).favoured, Some(0));
+        roots.push((9216, 9248));
+        assert_eq!(plan(&roots, &[]).favoured, Some(3));
     }
 
     #[test]

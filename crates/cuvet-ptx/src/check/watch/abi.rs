@@ -57,25 +57,27 @@ pub(super) const LONGEST_PLACE: u64 = 32;
 pub(super) const DOUBTFUL: usize = PLANES;
 const SPAN_WORDS: usize = DOUBTFUL + 2;
 
-/// `roots` has the span of each. Where a plane that the twin marks is missing, it `must_call`. Where
-/// its blocks may not see at once that another has copied unwritten bytes, its stores `must_clear`.
+/// `roots` has the span of each, and `favoured` serves the accesses that have no root. Where a
+/// plane that the twin marks is missing, it `must_call`. Where its blocks may not see at once that
+/// another has copied unwritten bytes, its stores `must_clear`.
 pub fn marks(
     (must_call, must_clear): (bool, bool),
-    largest: Span,
+    favoured: Span,
     roots: impl Iterator<Item = Span>,
 ) -> Vec<u64> {
     let flags = u64::from(must_call) | u64::from(must_clear) << 32;
-    let spans = [largest].into_iter().chain(roots).flat_map(|Span { planes, doubtful, .. }| {
-        let first = doubtful.0.saturating_sub(LONGEST_PLACE);
-        planes.into_iter().chain([first, doubtful.1 - first])
-    });
-    [flags, largest.start, largest.end - largest.start].into_iter().chain(spans).collect()
+    let spans =
+        [favoured].into_iter().chain(roots).flat_map(|Span { planes, doubtful, .. }| {
+            let first = doubtful.0.saturating_sub(LONGEST_PLACE);
+            planes.into_iter().chain([first, doubtful.1 - first])
+        });
+    [flags, favoured.start, favoured.end - favoured.start].into_iter().chain(spans).collect()
 }
 
 pub(super) const MUST_CLEAR_OFFSET: usize = 4;
-pub(super) const LARGEST_OFFSET: usize = 8;
+pub(super) const FAVOURED_OFFSET: usize = 8;
 
-/// Where a word of a root's span is in those words, or else of the largest span.
+/// Where a word of a root's span is in those words, or else of the favoured span.
 pub(in crate::check) fn mark_offset(root: Option<usize>, word: usize) -> usize {
     8 * (3 + SPAN_WORDS * root.map_or(0, |root| root + 1) + word)
 }

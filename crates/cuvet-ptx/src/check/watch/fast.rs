@@ -16,7 +16,7 @@ use crate::check::writer::{Writer, emit};
 /// An access that a kernel marks without a call. Its bytes share a word of a plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark {
-    /// Without one, it is marked only where it falls in the launch's largest span.
+    /// Without one, it is marked only where it falls in the launch's favoured span.
     pub root: Option<usize>,
     pub size: u32,
     pub kind: u32,
@@ -62,7 +62,7 @@ impl Writer<'_, '_> {
         } else if watched.finds_races && kind != 0 {
             let (mut code, skip) = (touch.setup.clone(), self.label());
             if mark.is_some() {
-                let is_inside = self.is_in_largest_span(&touch.address, &mut code);
+                let is_inside = self.is_in_favoured_span(&touch.address, &mut code);
                 emit!(code, "@{is_inside} bra {skip};");
             }
             emit!(code, "{}\n{skip}:", self.call_touch(touch));
@@ -143,7 +143,7 @@ impl Writer<'_, '_> {
             emit!(code, "add.s64 {address}, {}, {};", check.base, check.offset);
             emit!(code, "setp.lt.u64 {meets}, {address}, {high};");
             if check.mark.is_some() {
-                let is_inside = self.is_in_largest_span(&address, code);
+                let is_inside = self.is_in_favoured_span(&address, code);
                 emit!(code, "and.pred {meets}, {meets}, !{is_inside};");
             }
             emit!(code, "add.s64 {address}, {address}, {size};");

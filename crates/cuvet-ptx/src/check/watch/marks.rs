@@ -158,7 +158,7 @@ impl Writer<'_, '_> {
             None => emit!(code, "mov.pred {is_made}, 1;"),
         }
         if place.mark.root.is_none() {
-            let is_inside = self.is_in_largest_span(&start, code);
+            let is_inside = self.is_in_favoured_span(&start, code);
             emit!(code, "and.pred {is_made}, {is_made}, {is_inside};");
         } else if let Some(lanes) = (shares && size < 32).then(|| self.active_lanes(code)).flatten()
         {
@@ -197,11 +197,11 @@ impl Writer<'_, '_> {
     }
 
     /// Gives a predicate.
-    pub(super) fn is_in_largest_span(&mut self, address: &str, code: &mut String) -> String {
+    pub(super) fn is_in_favoured_span(&mut self, address: &str, code: &mut String) -> String {
         let [offset, size] = [Width::Double; 2].map(|width| self.add(width));
         let (is_inside, marks) = (self.add(Width::Predicate), abi::MARKS_PARAMETER);
-        emit!(code, "ld.param.b64 {offset}, [{marks}+{}];", abi::LARGEST_OFFSET);
-        emit!(code, "ld.param.b64 {size}, [{marks}+{}];", abi::LARGEST_OFFSET + 8);
+        emit!(code, "ld.param.b64 {offset}, [{marks}+{}];", abi::FAVOURED_OFFSET);
+        emit!(code, "ld.param.b64 {size}, [{marks}+{}];", abi::FAVOURED_OFFSET + 8);
         emit!(code, "sub.s64 {offset}, {address}, {offset};");
         emit!(code, "setp.lt.u64 {is_inside}, {offset}, {size};");
         is_inside
