@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io;
 
-use cuvet_ledger::event::{Event, StackId};
+use cuvet_ledger::event::{Event, Launch, StackId};
 use cuvet_wire::Sender;
 use cuvet_wire::mailbox::Mailbox;
 use rustc_hash::FxHashMap;
@@ -33,6 +33,8 @@ pub struct Journal {
     sender: Option<Sender>,
     pub unwinder: Unwinder,
     frames: Vec<u64>,
+    /// Kept from launch to launch, to spare an allocation.
+    arguments: Vec<u8>,
     scripts: Scripts,
     stacks: FxHashMap<Box<[u64]>, StackId>,
 }
@@ -43,6 +45,7 @@ impl Journal {
             sender,
             unwinder: Unwinder::default(),
             frames: Vec::new(),
+            arguments: Vec::new(),
             scripts: Scripts::default(),
             stacks: FxHashMap::default(),
         }
@@ -50,6 +53,18 @@ impl Journal {
 
     pub fn send(&mut self, event: Event) {
         self.sender.iter_mut().for_each(|sender| sender.send(&event));
+    }
+
+    /// Sends it with these bytes as its arguments.
+    pub fn send_launch(&mut self, launch: Launch, arguments: &[u8]) {
+        self.arguments.clear();
+        self.arguments.extend(arguments);
+        let event =
+            Event::Launch(Launch { arguments: std::mem::take(&mut self.arguments), ..launch });
+        self.sender.iter_mut().for_each(|sender| sender.send(&event));
+        if let Event::Launch(sent) = event {
+            self.arguments = sent.arguments;
+        }
     }
 
     pub fn flush(&mut self, done: impl Fn() -> bool) {
@@ -76,38 +91,48 @@ impl Journal {
 
     /// The stack from a return address outwards.
     pub fn stack(&mut self, from: Registers) -> StackId {
-        self.stack_of_depth(from, false)
+        let running = self.look_at_script();
+        let file = running.and_then(|it| self.unwinder.library(it.code_type as u64));
+        self.unwinder.boundary = file.map_or(0..0, |file| file.start..file.end);
+        self.unwinder.walk(from, false, &mut self.frames);
+        self.unwinder.boundary = 0..0;
+        self.frames.extend(&self.scripts.frames);
+        match self.stacks.get(&self.frames[..]).copied().filter(|_| !self.unwinder.is_stale) {
+            Some(id) => id,
+            None if self.update_libraries() => self.stack(from),
+            None => self.add_stack(self.frames.clone()),
+        }
     }
 
     /// Python's frames alone where there are any, for a call from deep inside a framework.
     pub fn brief_stack(&mut self, from: Registers) -> StackId {
-        self.stack_of_depth(from, true)
+        if self.look_at_script().is_none() {
+            return self.stack(from);
+        }
+        let known =
+            self.scripts.stack.or_else(|| self.stacks.get(&self.scripts.frames[..]).copied());
+        let id = known.unwrap_or_else(|| {
+            self.update_libraries();
+            self.add_stack(self.scripts.frames.clone())
+        });
+        *self.scripts.stack.insert(id)
     }
 
-    fn stack_of_depth(&mut self, from: Registers, is_brief: bool) -> StackId {
+    /// The interpreter, if the calling thread has frames in it.
+    fn look_at_script(&mut self) -> Option<&'static Interpreter> {
         if self.stacks.len().max(self.scripts.len()) >= MOST_STACKS {
             self.stacks.clear();
             self.scripts = Scripts::default();
         }
-        let (interpreter, sender) = (Interpreter::get(), &mut self.sender);
-        let send = |event| sender.iter_mut().for_each(|sender| sender.send(&event));
-        let script = interpreter.map_or(&[][..], |it| self.scripts.frames(it, send));
-        let running = interpreter.filter(|_| !script.is_empty());
-        let file = running.and_then(|it| self.unwinder.library(it.code_type as u64));
-        self.unwinder.boundary =
-            file.map_or(0..0, |file| if is_brief { 0..u64::MAX } else { file.start..file.end });
-        self.unwinder.walk(from, false, &mut self.frames);
-        self.unwinder.boundary = 0..0;
-        self.frames.extend(script);
-        if let Some(&id) = self.stacks.get(&self.frames[..]).filter(|_| !self.unwinder.is_stale) {
-            return id;
-        }
-        if self.update_libraries() {
-            return self.stack_of_depth(from, is_brief);
-        }
+        let (interpreter, sender) = (Interpreter::get()?, &mut self.sender);
+        self.scripts.look(interpreter, |event| sender.iter_mut().for_each(|it| it.send(&event)));
+        (!self.scripts.frames.is_empty()).then_some(interpreter)
+    }
+
+    fn add_stack(&mut self, frames: Vec<u64>) -> StackId {
         let id = self.stacks.len() as StackId + 1;
-        self.stacks.insert(self.frames[..].into(), id);
-        self.send(Event::Stack { id, frames: self.frames.clone() });
+        self.stacks.insert(frames[..].into(), id);
+        self.send(Event::Stack { id, frames });
         id
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use cuvet_ledger::event::Event;
+use postcard::ser_flavors::Flavor;
 
 use crate::mailbox::Mailbox;
 use crate::mapping::Mapping;
@@ -18,6 +19,32 @@ pub(crate) const RING_EXTENSION: &str = "ring";
 const PAUSE: Duration = Duration::from_micros(200);
 /// A collector that is busy for longer than this does not hold the program up.
 const PATIENCE: Duration = Duration::from_secs(20);
+
+/// An event is mostly numbers of a few bytes, for which a call of `memcpy` would be most of the cost.
+struct Appender(Vec<u8>);
+
+impl Flavor for Appender {
+    type Output = Vec<u8>;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match bytes.len() {
+            ..=10 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
+    }
+}
 
 pub struct Sender {
     ring: Mapping<Ring>,
@@ -53,7 +80,7 @@ impl Sender {
     /// sent without allocating, so a signal handler may send one.
     pub fn send(&mut self, event: &Event) {
         let frame = self.start_frame(EVENT_FRAME);
-        if let Ok(frame) = postcard::to_extend(event, frame) {
+        if let Ok(frame) = postcard::serialize_with_flavor(event, Appender(frame)) {
             self.finish_frame(frame);
         }
     }

@@ -46,6 +46,16 @@ def transformer_in_expandable_graphs():
     transformer("reduce-overhead")
 
 
+def emptied_cache():
+    """Segments go back to the driver, which may hand their addresses out again."""
+    import torch
+
+    halve = torch.compile(lambda values: values / 2, dynamic=True)
+    for count in [100, 300_000, 6_000_000, 20_000_000] * 3:
+        print(halve(torch.ones(count, device="cuda"))[-1].item())
+        torch.cuda.empty_cache()
+
+
 def profiler_and_nccl():
     import torch
     import torch.distributed as dist

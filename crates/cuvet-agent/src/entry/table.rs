@@ -10,6 +10,16 @@ use super::exports::EXPORTS;
 
 pub type Hook = fn(&mut Invocation) -> CUresult;
 
+/// Frameworks ask these thousands of times in a step. They queue nothing and tell of no fault, so a
+/// program that looks them up gets the driver's own.
+const QUESTIONS: [&str; 5] = [
+    "cuCtxGetCurrent",
+    "cuCtxGetDevice",
+    "cuDeviceGetAttribute",
+    "cuDevicePrimaryCtxGetState",
+    "cuKernelGetAttribute",
+];
+
 pub struct Entry {
     /// As exported: `cuMemcpyHtoD_v2_ptds`.
     pub symbol: &'static str,
@@ -39,7 +49,9 @@ impl Entries {
             if let Some(target) =
                 target.filter(|target| hook.is_some() || !entries.stubs.contains_key(target))
             {
-                entries.stubs.insert(target, stub as usize);
+                entries
+                    .stubs
+                    .insert(target, if QUESTIONS.contains(&name) { target } else { stub as usize });
             }
             entries.by_index.push(Entry {
                 symbol,

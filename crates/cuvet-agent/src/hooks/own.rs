@@ -66,9 +66,7 @@ pub fn pool_release(call: &mut Invocation) -> CUresult {
         size: None,
         how: Release::PoolBlock,
     });
-    if let Some(block) = state.buffers.block_at(address) {
-        state.buffers.remove(address, block.end);
-    }
+    state.buffers.take_block(address);
     CUDA_SUCCESS
 }
 

@@ -91,7 +91,7 @@ impl Launch<'_> {
 
     fn record(&self, state: &mut State, call: Call, rewritten: bool) -> LaunchId {
         state.launches += 1;
-        state.journal.send(Event::Launch(event::Launch {
+        let launch = event::Launch {
             id: state.launches,
             call,
             kernel: self.kernel.id,
@@ -102,8 +102,11 @@ impl Launch<'_> {
             shared_bytes: self.shared_bytes,
             stack_limit: self.context.stack_limit.load(Ordering::Relaxed),
             rewritten,
-            arguments: self.arguments[..self.arguments.len().min(RECORDED_BYTES)].to_vec(),
-        }));
+            arguments: Vec::new(),
+        };
+        state
+            .journal
+            .send_launch(launch, &self.arguments[..self.arguments.len().min(RECORDED_BYTES)]);
         state.launches
     }
 

@@ -1,6 +1,7 @@
 //! The live buffers, and which device can reach which.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 
 use cuvet_driver::CUcontext;
 use cuvet_ledger::event::Memory;
@@ -148,11 +149,9 @@ impl Buffers {
     }
 
     pub fn mark_exported(&mut self, address: u64) {
-        if let Some(buffer) =
-            self.containing(address).and_then(|(start, _)| self.live.0.get_mut(&start))
-        {
-            buffer.is_exported = true;
-        }
+        let shown = self.containing(address).and_then(|(start, _)| self.live.0.get_mut(&start));
+        let pool = self.pools.containing(address).and_then(|(it, _)| self.hidden.get_mut(&it));
+        shown.into_iter().chain(pool).for_each(|buffer| buffer.is_exported = true);
     }
 
     /// From now on only the pool's blocks are live in this range.
@@ -167,7 +166,7 @@ impl Buffers {
 
     /// The device of the allocation or the pool that holds an address.
     pub fn device_of(&self, address: u64) -> Option<u32> {
-        self.containing(address).or_else(|| self.pools.containing(address)).map(|(_, it)| it.device)
+        self.pools.containing(address).or_else(|| self.containing(address)).map(|(_, it)| it.device)
     }
 
     /// Makes a pool of each allocation at an end of this block, unless it is one already.
@@ -223,6 +222,14 @@ impl Buffers {
         self.live.0.get(&start).filter(|buffer| buffer.memory == Memory::PoolBlock).copied()
     }
 
+    /// Removes the block that starts here, if there is one.
+    pub fn take_block(&mut self, start: u64) -> Option<Buffer> {
+        let Entry::Occupied(entry) = self.live.0.entry(start) else { return None };
+        let block = (entry.get().memory == Memory::PoolBlock).then(|| entry.remove())?;
+        self.version += 1;
+        Some(block)
+    }
+
     /// Removes the allocations that `is_gone` picks, and returns their addresses.
     pub fn discard(&mut self, is_gone: impl Fn(&Buffer) -> bool) -> Vec<u64> {
         let all = self.live.0.iter().chain(&self.hidden).map(|(&start, &buffer)| (start, buffer));
@@ -270,5 +277,26 @@ impl Buffers {
                 )
             })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pools_allocation_outlives_the_block_at_its_start() {
+        let whole = Buffer::new(8192, Memory::Device, 0, CUcontext::NULL);
+        let block = Buffer { end: 4608, memory: Memory::PoolBlock, ..whole };
+        let mut buffers = Buffers::default();
+        buffers.insert(4096, whole);
+        buffers.adopt_pool(4096, block.end);
+        buffers.insert(4096, block);
+        assert_eq!([0; 2].map(|_| buffers.take_block(4096)), [Some(block), None]);
+        assert_eq!((buffers.containing(4096), buffers.starting_at(4096)), (None, Some(whole)));
+        buffers.mark_exported(4096);
+        assert_eq!(buffers.starting_at(4096), Some(Buffer { is_exported: true, ..whole }));
+        buffers.release(4096, whole);
+        assert_eq!(buffers.device_of(4096), None);
     }
 }

@@ -92,17 +92,13 @@ impl Agent {
     /// Pools also give back blocks that they never announced, and that is no fault.
     pub fn release_block(&self, address: u64) {
         let state = &mut *self.state();
-        let Some(block) = state.buffers.block_at(address) else {
-            return state.buffers.take_back(address);
-        };
         if self.captures.load(Ordering::Relaxed) > 0 {
-            state.shield(address, block);
-            state.buffers.take_back(address);
-        } else {
-            let call = state.pool_call();
-            state.journal.send(Event::Free { call, address, size: None, how: Release::PoolBlock });
-            state.buffers.remove(address, block.end);
+            state.buffers.block_at(address).into_iter().for_each(|it| state.shield(address, it));
+        } else if state.buffers.take_block(address).is_some() {
+            let (call, how) = (state.pool_call(), Release::PoolBlock);
+            return state.journal.send(Event::Free { call, address, size: None, how });
         }
+        state.buffers.take_back(address);
     }
 }
 

@@ -2,14 +2,39 @@
 //! instructions with a jump. Only x86-64 is known.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 const JUMP_BYTES: usize = 5;
-const THUNK_BYTES: usize = 48;
+const THUNK_BYTES: usize = 64;
 /// In a thunk: after the way into the agent, the way on to the function.
-const RESUME_OFFSET: usize = 24;
+const RESUME_OFFSET: usize = 40;
 const PAGE: usize = 4096;
 const MEGABYTE: usize = 1 << 20;
+
+pub struct Diversion {
+    /// The handler finds it in `r11d`.
+    pub number: u32,
+    /// While this is 0, the function runs as it was.
+    pub only_while: Option<&'static AtomicU32>,
+}
+
+impl Diversion {
+    /// The start of a thunk.
+    fn way_in(&self, handler: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if let Some(count) = self.only_while {
+            // mov r11, count; cmp dword [r11], 0; je resume
+            bytes.extend([0x49, 0xBB].into_iter().chain((count.as_ptr() as usize).to_le_bytes()));
+            bytes.extend([0x41, 0x83, 0x3B, 0, 0x74]);
+            bytes.push((RESUME_OFFSET - bytes.len() - 1) as u8);
+        }
+        // mov r11d, number; jmp [rip]
+        bytes.extend([0x41, 0xBB].into_iter().chain(self.number.to_le_bytes()));
+        bytes.extend([0xFF, 0x25, 0, 0, 0, 0].into_iter().chain(handler.to_le_bytes()));
+        bytes.resize(RESUME_OFFSET, 0);
+        bytes
+    }
+}
 
 /// The length of the instructions that a jump would cover, if they work anywhere.
 fn movable_bytes(code: &[u8; 16]) -> Option<usize> {
@@ -60,16 +85,16 @@ unsafe fn protect(start: usize, end: usize, is_writable: bool) -> io::Result<()>
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Makes each function jump to `handler` with a number in `r11d`. `number` gives it, from the
-/// function's position and the address that runs the function as it was. A function that starts
-/// in an unknown way is left alone. Returns the positions of the others.
+/// Makes each function jump to `handler`. `plan` says how, from the function's position and the
+/// address that runs the function as it was. A function that starts in an unknown way is left
+/// alone. Returns the positions of the others.
 ///
 /// # Safety
 /// The addresses must be those of functions of at least 16 bytes, ascending, in one library's code.
 pub unsafe fn divert(
     functions: &[usize],
     handler: usize,
-    mut number: impl FnMut(usize, usize) -> Option<u32>,
+    mut plan: impl FnMut(usize, usize) -> Option<Diversion>,
 ) -> io::Result<Vec<usize>> {
     let (true, Some(&first), Some(&last)) =
         (cfg!(target_arch = "x86_64"), functions.first(), functions.last())
@@ -83,16 +108,12 @@ pub unsafe fn divert(
         let code = unsafe { (function as *const [u8; 16]).read() };
         let thunk = thunks + position * THUNK_BYTES;
         if let Some(length) = movable_bytes(&code).filter(|_| function.is_multiple_of(8))
-            && let Some(number) = number(position, thunk + RESUME_OFFSET)
+            && let Some(diversion) = plan(position, thunk + RESUME_OFFSET)
         {
-            // mov r11d, number; jmp [rip]
-            let mut bytes =
-                [&[0x41, 0xBB], &number.to_le_bytes()[..], &[0xFF, 0x25, 0, 0, 0, 0]].concat();
-            bytes.extend(handler.to_le_bytes());
-            bytes.resize(RESUME_OFFSET, 0);
+            let mut bytes = diversion.way_in(handler);
             bytes.extend(&code[..length]);
             bytes.extend(jump(thunk + bytes.len(), function + length));
-            // SAFETY: at most 40 bytes, in this function's part of the new mapping.
+            // SAFETY: at most 56 bytes, in this function's part of the new mapping.
             unsafe { (thunk as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
             diverted.push(position);
         }
@@ -124,20 +145,23 @@ mod tests {
         let known = [0x55, 0x48, 0x89, 0xE5, 0x41, 0x57, 0x8D, 0x47, 1, 0x41, 0x5F, 0x5D, 0xC3];
         // lea eax, [rdi+2]; ret, and then a handler: mov eax, r11d; ret
         let (unknown, handler) = ([0x8D, 0x47, 2, 0xC3], [0x44, 0x89, 0xD8, 0xC3]);
+        static WANTED: AtomicU32 = AtomicU32::new(0);
         let mut resume = 0;
-        // SAFETY: the page holds these three functions, which take and give an integer.
+        // SAFETY: the page holds these functions, which take and give an integer.
         unsafe {
-            for (offset, code) in [(0, &known[..]), (16, &unknown), (32, &handler)] {
+            for (offset, code) in [(0, &known[..]), (16, &unknown), (32, &known), (48, &handler)] {
                 ((page + offset) as *mut u8).copy_from(code.as_ptr(), code.len());
             }
-            let diverted = divert(&[page, page + 16], page + 32, |_, address| {
+            let diverted = divert(&[page, page + 16, page + 32], page + 48, |position, address| {
                 resume = address;
-                Some(77)
+                Some(Diversion { number: 77, only_while: (position == 2).then_some(&WANTED) })
             });
-            assert_eq!(diverted.unwrap(), [0]);
+            assert_eq!(diverted.unwrap(), [0, 2]);
             let call =
                 |address| std::mem::transmute::<usize, extern "C" fn(u32) -> u32>(address)(10);
-            assert_eq!([page, resume, page + 16].map(call), [77, 11, 12]);
+            assert_eq!([page, resume, page + 16, page + 32].map(call), [77, 11, 12, 11]);
+            WANTED.store(1, Ordering::Relaxed);
+            assert_eq!(call(page + 32), 77);
         }
     }
 }

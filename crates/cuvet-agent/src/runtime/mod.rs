@@ -8,6 +8,7 @@ pub mod symbols;
 pub mod watch;
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use cuvet_ledger::event::{Call, Event, is_device_fault};
 
@@ -31,6 +32,9 @@ struct LastError {
     launch_between: bool,
 }
 
+/// For how many threads `HAS_FAILURE` is set, or was when they ended.
+static FAILING_THREADS: AtomicU32 = AtomicU32::new(0);
+
 thread_local! {
     static CURRENT_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
     /// Whether either of the two below holds anything, which is all that most calls need to know.
@@ -44,8 +48,12 @@ pub fn current_call() -> Option<&'static str> {
     CURRENT_CALL.get()
 }
 
-pub fn has_failure() -> bool {
-    HAS_FAILURE.get()
+fn set_has_failure(has_failure: bool) {
+    match (HAS_FAILURE.replace(has_failure), has_failure) {
+        (false, true) => _ = FAILING_THREADS.fetch_add(1, Ordering::Relaxed),
+        (true, false) => _ = FAILING_THREADS.fetch_sub(1, Ordering::Relaxed),
+        _ => {}
+    }
 }
 
 pub fn entered(name: &'static str) {
@@ -57,7 +65,7 @@ pub fn entered(name: &'static str) {
 
 /// Keeps a driver call's failure, for the runtime call that it may be part of.
 pub fn driver_failed(failure: Failure) {
-    HAS_FAILURE.set(true);
+    set_has_failure(true);
     _ = DRIVER_FAILURE.try_with(|slot| slot.replace(Some(failure)));
 }
 
@@ -114,6 +122,6 @@ pub fn returned(agent: &Agent, name: &'static str, code: u32, error: impl FnOnce
             last.launch_between |=
                 name.starts_with("cudaLaunch") || name.starts_with("cudaGraphLaunch");
         }
-        HAS_FAILURE.set(last.is_some());
+        set_has_failure(last.is_some());
     });
 }

@@ -10,8 +10,9 @@ use std::sync::{Mutex, OnceLock};
 use cuvet_ledger::event::Event;
 use cuvet_wire::DRIVER_VARIABLE;
 
+use super::detour::{self, Diversion};
 use super::linked::{Linked, READER, Runtime};
-use super::{cupti, detour, nvidia};
+use super::{FAILING_THREADS, cupti, nvidia};
 use crate::agent::{Agent, lock};
 use crate::entry::{self, Frame};
 use crate::stack::{self, Library};
@@ -85,15 +86,18 @@ fn divert(library: &Library, file: &Linked) -> Result<(), Box<dyn Error>> {
     if !addresses.iter().all(|&address| (library.start..library.end).contains(&(address as u64))) {
         return Err("the file has changed since it was loaded".into());
     }
-    let number = |position: usize, resume| {
+    let plan = |position: usize, resume| {
         let index = CALL_COUNT.fetch_add(1, Ordering::Relaxed);
-        CALLS.get(index)?.set((nvidia::documented(&calls[position].0).to_owned(), resume)).ok()?;
-        Some(FIRST_NUMBER + index as u32)
+        let name = nvidia::documented(&calls[position].0);
+        CALLS.get(index)?.set((name.to_owned(), resume)).ok()?;
+        // PyTorch makes these thousands of times in a step, and they matter only after a failure.
+        let is_dull = matches!(name, "cudaGetDevice" | "cudaGetLastError" | "cudaPeekAtLastError");
+        let only_while = is_dull.then_some(&FAILING_THREADS);
+        Some(Diversion { number: FIRST_NUMBER + index as u32, only_while })
     };
     // SAFETY: the addresses are the runtime's functions, from the library's own symbols.
-    let diverted =
-        unsafe { detour::divert(&addresses, entry::enter as *const () as usize, number) }
-            .map_err(|error| format!("the runtime's calls cannot be diverted ({error})"))?;
+    let diverted = unsafe { detour::divert(&addresses, entry::enter as *const () as usize, plan) }
+        .map_err(|error| format!("the runtime's calls cannot be diverted ({error})"))?;
     let reader = diverted.into_iter().find(|&position| calls[position].0 == READER);
     let reader = addresses[reader.ok_or("the runtime is of a build that cuvet does not know")?];
     watched.push((library.clone(), reader, word_at(reader)));
@@ -105,17 +109,9 @@ pub fn dispatch(number: u32, frame: &Frame) -> u32 {
     let Some((name, resume)) = CALLS[(number - FIRST_NUMBER) as usize].get() else {
         unreachable!("a call is listed before it is diverted")
     };
-    // PyTorch makes these thousands of times in a step, and they matter only around a failure.
-    let is_dull =
-        matches!(name.as_str(), "cudaGetDevice" | "cudaGetLastError" | "cudaPeekAtLastError")
-            && !super::has_failure();
-    if !is_dull {
-        entry::outermost(|| nvidia::entered(name));
-    }
+    entry::outermost(|| nvidia::entered(name));
     // SAFETY: the address runs the function to which the program passed these arguments.
     let code = unsafe { frame.call(*resume, frame.words) }.0 as u32;
-    if !is_dull || code != 0 {
-        entry::outermost(|| nvidia::returned(name, code, |index| frame.words[index]));
-    }
+    entry::outermost(|| nvidia::returned(name, code, |index| frame.words[index]));
     code
 }

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use cuvet_ledger::event::{Event, SCRIPT_ADDRESSES};
+use cuvet_ledger::event::{Event, SCRIPT_ADDRESSES, StackId};
 use rustc_hash::FxHashMap;
 
 use super::python::{Interpreter, Place};
@@ -18,11 +18,17 @@ thread_local! {
 pub struct Scripts {
     /// Each place's address in stacks, and whether it is in PyTorch's way into a backward pass.
     known: FxHashMap<Place, (u64, bool)>,
-    /// What the last call found, by depth. A framework makes several calls from one line.
+    /// The last call's places, outermost first. The next call mostly shares all but a few.
     recent: Vec<(Place, (u64, bool))>,
-    frames: Vec<u64>,
+    was_autograd: bool,
+    /// This call's, innermost first.
+    places: Vec<Place>,
+    /// Innermost first.
+    pub frames: Vec<u64>,
     /// The frames of the thread that waits for the backward pass, if its last call showed them.
     waiting: Vec<u64>,
+    /// The stack of these frames alone, once it has an id.
+    pub stack: Option<StackId>,
 }
 
 impl Scripts {
@@ -30,34 +36,39 @@ impl Scripts {
         self.known.len()
     }
 
-    /// The calling thread's frames, innermost first.
-    pub fn frames(&mut self, interpreter: &Interpreter, mut send: impl FnMut(Event)) -> &[u64] {
-        let mut starts_backward = false;
-        self.frames.clear();
-        for (depth, place) in interpreter.places().enumerate() {
-            if self.recent.get(depth).is_none_or(|(last, _)| *last != place) {
-                let address = SCRIPT_ADDRESSES + self.known.len() as u64;
-                let found = *self.known.entry(place).or_insert_with(|| {
-                    let (file, function, line) = interpreter.describe(place);
-                    let is_autograd = file.ends_with("/torch/autograd/__init__.py");
-                    send(Event::ScriptFrame { address, file, function, line });
-                    (address, is_autograd)
-                });
-                match self.recent.get_mut(depth) {
-                    Some(last) => *last = (place, found),
-                    None => self.recent.push((place, found)),
-                }
-            }
-            let (address, is_autograd) = self.recent[depth].1;
-            starts_backward |= is_autograd;
-            self.frames.push(address);
+    /// Makes `frames` those of the calling thread.
+    pub fn look(&mut self, interpreter: &Interpreter, mut send: impl FnMut(Event)) {
+        self.places.clear();
+        self.places.extend(interpreter.places());
+        let outermost_first = self.places.iter().rev();
+        let shared = outermost_first.clone().zip(&self.recent);
+        let shared = shared.take_while(|(place, (last, _))| *place == last).count();
+        let is_autograd = IS_AUTOGRAD.with(|is| **is);
+        if (shared, shared, is_autograd)
+            == (self.places.len(), self.recent.len(), self.was_autograd)
+        {
+            return;
         }
-        if IS_AUTOGRAD.with(|is| **is) {
+        self.recent.truncate(shared);
+        for &place in outermost_first.skip(shared) {
+            let address = SCRIPT_ADDRESSES + self.known.len() as u64;
+            let found = *self.known.entry(place).or_insert_with(|| {
+                let (file, function, line) = interpreter.describe(place);
+                let starts_backward = file.ends_with("/torch/autograd/__init__.py");
+                send(Event::ScriptFrame { address, file, function, line });
+                (address, starts_backward)
+            });
+            self.recent.push((place, found));
+        }
+        (self.stack, self.was_autograd) = (None, is_autograd);
+        self.frames.clear();
+        self.frames.extend(self.recent.iter().rev().map(|(_, (address, _))| address));
+        if is_autograd {
             self.frames.extend(&self.waiting);
         } else if !self.frames.is_empty() {
+            let starts_backward = self.recent.iter().any(|(_, (_, starts))| *starts);
             self.waiting.clear();
             self.waiting.extend(self.frames.iter().filter(|_| starts_backward));
         }
-        &self.frames
     }
 }
