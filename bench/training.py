@@ -21,7 +21,7 @@ MODELS = ["resnet18", "transformer"]
 WORDS, WIDTH = 8000, 512
 
 
-def build(name: str, device: str, batch: int) -> tuple[Any, Callable[[], Any]]:
+def build(name: str, device: str, batch: int, seed: int) -> tuple[Any, Callable[[], Any]]:
     """A model, and a function that gives its loss on a new batch."""
     import torch
     from torch import nn
@@ -43,7 +43,7 @@ def build(name: str, device: str, batch: int) -> tuple[Any, Callable[[], Any]]:
     layer = nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, batch_first=True)
     encoder = nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
     model = nn.Sequential(nn.Embedding(WORDS, WIDTH), encoder, nn.Linear(WIDTH, WORDS)).to(device)
-    lengths = random.Random(0)
+    lengths = random.Random(seed)
 
     def text_loss() -> Any:
         words = torch.randint(WORDS, (batch, lengths.randint(32, 512)), device=device)
@@ -66,7 +66,7 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False
     torch.backends.cuda.matmul.allow_tf32 = True
-    model, next_loss = build(name, "cuda", options.batch)
+    model, next_loss = build(name, "cuda", options.batch, options.seed)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
     while steps := parent.recv():
         start, losses = time.perf_counter(), []
@@ -117,6 +117,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--steps", type=int, default=8, help="in each round")
     parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--seed", type=int, default=0, help="of the sequence lengths")
     options = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     workers: dict[str, dict[str, Connection]] = {name: {} for name in MODELS}

@@ -47,6 +47,17 @@ pub(super) fn should_remap_sorted(stranded: u64, held: u64, page: u64) -> bool {
     stranded >= (64 * page).clamp(held / 32, held / 4)
 }
 
+/// Whether a block is likely to stay, having seen `age` allocations.
+pub(super) fn is_lasting(age: u64, live_blocks: u64) -> bool {
+    age > STEADY_TURNOVER * live_blocks
+}
+
+/// How much a sorting stream may still move from beside lasting blocks. A loop may need those very
+/// pages in its next turn, and would then creep up the range for ever.
+pub(super) fn allowance_for_edges(remapped: u64, held: u64, page: u64) -> u64 {
+    (held / 8).saturating_sub(remapped) / page * page
+}
+
 /// Whether an arena has remapped so much that it is taken to be in a loop, such as a training
 /// step, which would move the same pages back and forth for ever. A little more memory ends that.
 pub(super) fn is_thrashing(remapped: u64, held: u64, peak_live: u64) -> bool {

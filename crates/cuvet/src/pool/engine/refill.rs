@@ -39,7 +39,8 @@ struct Refill<'a, B: Backend> {
 impl<B: Backend> Engine<B> {
     #[cold]
     pub(super) fn refill(&self, arena: &Arena<B>, request: &Request) -> Result<Grant, Failure> {
-        let grant = |own: &mut State<B>, placed| {
+        let grant = |own: &mut State<B>, placed: Placed| {
+            own.sorting.note_birth(placed.node, own.allocations);
             let shelved = !own.sorting.is_on() || request.size <= policy::ALWAYS_ROUNDED;
             let shelf = if shelved { Shelf::for_size(request.size) } else { Shelf::NONE };
             Grant::new(own.count(request, placed), request.asked(), shelf, B::slot(&arena.stream))
@@ -261,8 +262,13 @@ impl<B: Backend> Refill<'_, B> {
             let plausible = backend.may_have(self.request.size)?;
             return Err(if plausible { Shortage::Addresses } else { Shortage::Memory }.into());
         };
-        idle.retain(|(_, span)| !grow_only && !(hole_start..site.start).contains(&span.start));
-        let mut donors = take_bytes(idle, span_len(&site));
+        idle.retain(|(_, span)| !(hole_start..site.start).contains(&span.start));
+        let allowance = policy::allowance_for_edges(self.own.remapped, held, page);
+        let mut donors = match (grow_only, self.own.sorting.is_on()) {
+            (false, _) => take_bytes(idle, span_len(&site)),
+            (true, true) => self.own.edges(idle, span_len(&site).min(allowance)),
+            (true, false) => Vec::new(),
+        };
         let mut fence = None;
         if !donors.is_empty() && !backend.is_idle(self.stream)? {
             fence = backend.fence(self.stream)?;
@@ -271,8 +277,8 @@ impl<B: Backend> Refill<'_, B> {
             }
         }
         self.supply.map(backend, &site, &donors, fence)?;
-        if !donors.is_empty() {
-            self.own.remapped += total_len(&donors);
+        self.own.remapped += total_len(&donors);
+        if !donors.is_empty() && !grow_only {
             self.own.sorting.frees_at_remap = Some(self.own.frees);
         }
         donors.into_iter().for_each(|(id, span)| self.own.heap.withdraw(id, span));

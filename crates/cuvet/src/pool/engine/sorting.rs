@@ -6,7 +6,7 @@
 use super::arena::State;
 use super::backend::Backend;
 use super::{Grant, Request, policy};
-use crate::placement::{GRANULE, Heap, Placed, Shelf, Zone};
+use crate::placement::{GRANULE, Heap, NodeId, Placed, Shelf, Span, Zone, span_len};
 
 #[derive(Default)]
 pub(super) struct Sorting {
@@ -17,6 +17,8 @@ pub(super) struct Sorting {
     overflowing: bool,
     /// How many blocks the stream had freed when it last moved pages.
     pub frees_at_remap: Option<u64>,
+    /// By node, the stream's count of allocations when its block was made. Earlier blocks have 0.
+    births: Vec<u64>,
 }
 
 impl Sorting {
@@ -31,6 +33,13 @@ impl Sorting {
         self.large_misses = self.large_misses.saturating_add(policy::is_large(size, page).into());
         if self.large_misses >= policy::MISSES_BEFORE_SORTING {
             self.largest_small = policy::largest_small(page);
+        }
+    }
+
+    pub fn note_birth(&mut self, node: NodeId, allocations: u64) {
+        if self.is_on() {
+            self.births.resize(self.births.len().max(node as usize + 1), 0);
+            self.births[node as usize] = allocations;
         }
     }
 
@@ -69,6 +78,30 @@ impl<B: Backend> State<B> {
         }
         let reused = (request.align == GRANULE).then(|| self.heap.reuse(shelf, request.padding));
         let placed = reused.flatten().or_else(|| self.sorting.place(&mut self.heap, &request))?;
+        self.sorting.note_birth(placed.node, self.allocations);
         Some(Grant::new(self.count(&request, placed), request.asked(), shelf, slot))
+    }
+
+    /// Up to `bytes` of the `idle` pages that lie beside a lasting block or at the end of a run.
+    /// No block could reach across there anyway, so moving them splits no hole of the future.
+    pub fn edges(&self, idle: Vec<(NodeId, Span)>, mut bytes: u64) -> Vec<(NodeId, Span)> {
+        let stays = |side: Option<NodeId>| {
+            let birth = |node| self.sorting.births.get(node as usize).copied().unwrap_or(0);
+            side.is_none_or(|it| {
+                policy::is_lasting(self.allocations - birth(it), self.live_blocks())
+            })
+        };
+        let edge = |(id, span): (NodeId, Span)| {
+            let ((zone, sides), part) = (self.heap.surroundings(id), span_len(&span).min(bytes));
+            let edge = match sides.map(stays) {
+                _ if zone == Zone::Small || part == 0 => return None,
+                [_, true] => span.end - part..span.end,
+                [true, false] => span.start..span.start + part,
+                [false, false] => return None,
+            };
+            bytes -= part;
+            Some((id, edge))
+        };
+        idle.into_iter().filter_map(edge).collect()
     }
 }
