@@ -15,7 +15,7 @@ use crate::entry::Entries;
 use crate::graph::Graphs;
 use crate::journal::Journal;
 use crate::kernel::Modules;
-use crate::memory::{Buffers, Carving, Quarantine};
+use crate::memory::{Buffers, Carving, Quarantine, Young};
 
 /// Replaced in the child of a `fork`, whose locks may be held by threads that it does not have.
 static CURRENT: AtomicPtr<OnceLock<Option<Agent>>> =
@@ -47,6 +47,7 @@ pub struct Agent {
 pub struct State {
     pub journal: Journal,
     pub buffers: Buffers,
+    pub young: Young,
     pub quarantine: Quarantine,
     pub carving: Carving,
     /// Each context's, with its device.
@@ -121,6 +122,7 @@ impl Agent {
         let state = State {
             journal,
             buffers: Buffers::default(),
+            young: Young::default(),
             quarantine: Quarantine::default(),
             carving: Carving::default(),
             mailboxes: Vec::new(),
@@ -148,11 +150,19 @@ impl Agent {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
+        let mut guard = self.unsettled_state();
+        let state = &mut *guard;
+        state.young.settle(&mut state.buffers);
+        guard
+    }
+
+    /// For callers that need not find the newest of a pool's blocks among the buffers.
+    pub fn unsettled_state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 
     pub fn send(&self, event: Event) {
-        self.state().journal.send(event);
+        self.unsettled_state().journal.send(event);
     }
 
     pub fn devices(&self) -> &[Device] {
@@ -173,7 +183,7 @@ impl Agent {
 
     /// Lets `cuvet run` print what kernels have found, before the program goes on to act on it.
     pub fn await_reports(&self) {
-        let state = &mut *self.state();
+        let state = &mut *self.unsettled_state();
         let is_quiet = || state.mailboxes.iter().all(|(_, mailbox)| !mailbox.is_pending());
         if !is_quiet() {
             state.journal.flush(is_quiet);

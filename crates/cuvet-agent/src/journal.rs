@@ -33,8 +33,6 @@ pub struct Journal {
     sender: Option<Sender>,
     pub unwinder: Unwinder,
     frames: Vec<u64>,
-    /// Kept from launch to launch, to spare an allocation.
-    arguments: Vec<u8>,
     scripts: Scripts,
     stacks: FxHashMap<Box<[u64]>, StackId>,
 }
@@ -45,7 +43,6 @@ impl Journal {
             sender,
             unwinder: Unwinder::default(),
             frames: Vec::new(),
-            arguments: Vec::new(),
             scripts: Scripts::default(),
             stacks: FxHashMap::default(),
         }
@@ -55,15 +52,9 @@ impl Journal {
         self.sender.iter_mut().for_each(|sender| sender.send(&event));
     }
 
-    /// Sends it with these bytes as its arguments.
     pub fn send_launch(&mut self, launch: Launch, arguments: &[u8]) {
-        self.arguments.clear();
-        self.arguments.extend(arguments);
-        let event =
-            Event::Launch(Launch { arguments: std::mem::take(&mut self.arguments), ..launch });
-        self.sender.iter_mut().for_each(|sender| sender.send(&event));
-        if let Event::Launch(sent) = event {
-            self.arguments = sent.arguments;
+        if let Some(sender) = &mut self.sender {
+            sender.send_launch(launch, arguments);
         }
     }
 

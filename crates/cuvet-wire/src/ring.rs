@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::mapping::SharedLayout;
 
 const CAPACITY: usize = 2 << 20;
+const LINE: usize = 64;
+/// As much as the largest launch takes.
+const CLAIMED_AHEAD: usize = 4096;
 
 /// A frame is its length as four bytes, one of these tags, and its body.
 pub const EVENT_FRAME: u8 = 0;
@@ -44,11 +47,13 @@ impl Ring {
             self.bytes.get().cast::<u8>().add(at).copy_from_nonoverlapping(bytes.as_ptr(), count)
         };
         self.written.0.store(written + count as u64, Ordering::Release);
-        self.claim_line((at + count + 64) % CAPACITY);
+        for line in at.div_ceil(LINE)..(at + count).div_ceil(LINE) {
+            self.claim_line((line * LINE + CLAIMED_AHEAD) % CAPACITY);
+        }
         count
     }
 
-    /// Takes a cache line back from the reader now, so that the next write need not wait for it.
+    /// Takes a cache line back from the reader now, so that a later write need not wait for it.
     fn claim_line(&self, at: usize) {
         let line = self.bytes.get().cast::<u8>().wrapping_add(at);
         // SAFETY: a prefetch changes nothing and cannot fault.

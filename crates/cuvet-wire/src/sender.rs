@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-use cuvet_ledger::event::Event;
+use cuvet_ledger::event::{Event, Launch};
 use postcard::ser_flavors::Flavor;
 
 use crate::mailbox::Mailbox;
@@ -35,7 +35,7 @@ impl Flavor for Appender {
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
         match bytes.len() {
-            ..=10 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+            ..=3 => bytes.iter().for_each(|&byte| self.0.push(byte)),
             _ => self.0.extend_from_slice(bytes),
         }
         Ok(())
@@ -81,7 +81,21 @@ impl Sender {
     pub fn send(&mut self, event: &Event) {
         let frame = self.start_frame(EVENT_FRAME);
         if let Ok(frame) = postcard::serialize_with_flavor(event, Appender(frame)) {
-            self.finish_frame(frame);
+            self.finish_frame(frame, &[]);
+        }
+    }
+
+    /// Sends a launch that has no arguments as if it had these, which are copied only once.
+    pub fn send_launch(&mut self, launch: Launch, arguments: &[u8]) {
+        let frame = Appender(self.start_frame(EVENT_FRAME));
+        let frame = postcard::serialize_with_flavor(&Event::Launch(launch), frame);
+        // The event ends with their length.
+        let frame = frame.and_then(|mut frame| {
+            frame.pop();
+            postcard::serialize_with_flavor(&arguments.len(), Appender(frame))
+        });
+        if let Ok(frame) = frame {
+            self.finish_frame(frame, arguments);
         }
     }
 
@@ -91,7 +105,7 @@ impl Sender {
         let mailbox = Mailbox(Mapping::create(&path)?);
         let mut frame = self.start_frame(MAILBOX_FRAME);
         frame.extend(path.file_name().unwrap_or_default().as_encoded_bytes());
-        self.finish_frame(frame);
+        self.finish_frame(frame, &[]);
         Ok(mailbox)
     }
 
@@ -110,14 +124,15 @@ impl Sender {
         frame
     }
 
-    fn finish_frame(&mut self, mut frame: Vec<u8>) {
-        let length = frame.len() as u32 - 4;
+    fn finish_frame(&mut self, mut frame: Vec<u8>, tail: &[u8]) {
+        let length = (frame.len() + tail.len()) as u32 - 4;
         frame[..4].copy_from_slice(&length.to_le_bytes());
-        let mut rest = &frame[..];
-        while !rest.is_empty() && !self.abandoned {
-            match self.ring.write(rest) {
-                0 => _ = self.pause(),
-                count => rest = &rest[count..],
+        for mut rest in [&frame[..], tail] {
+            while !rest.is_empty() && !self.abandoned {
+                match self.ring.write(rest) {
+                    0 => _ = self.pause(),
+                    count => rest = &rest[count..],
+                }
             }
         }
         self.frame = frame;
@@ -130,5 +145,40 @@ impl Sender {
             std::thread::sleep(PAUSE);
         }
         !self.abandoned
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cuvet_ledger::event::Call;
+
+    use super::*;
+    use crate::Collector;
+
+    #[test]
+    fn a_launch_arrives_with_the_arguments_that_were_sent_beside_it() {
+        let session = tempfile::tempdir().unwrap();
+        let mut collector = Collector::new(session.path()).unwrap();
+        let mut sender = Sender::open(session.path()).unwrap();
+        // Enough to go round the ring.
+        for size in [0, 1, 127, 128, 4096].repeat(500) {
+            let launch = Launch {
+                id: size,
+                call: Call { name: "cuLaunchKernel".into(), thread: 70_000, stack: 3 },
+                kernel: 1,
+                device: 0,
+                stream: u64::MAX,
+                grid: [300, 1, 1],
+                block: [32, 1, 1],
+                shared_bytes: 0,
+                stack_limit: 1024,
+                rewritten: false,
+                arguments: Vec::new(),
+            };
+            let (arguments, mut got) = (Vec::from_iter((0..size).map(|it| it as u8)), Vec::new());
+            sender.send_launch(launch.clone(), &arguments);
+            collector.poll(|_, event| got.push(event)).unwrap();
+            assert_eq!(got, [Event::Launch(Launch { arguments, ..launch })]);
+        }
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Invocation<'a> {
 
     pub fn described(&mut self) -> Call {
         let agent = self.agent;
-        self.describe(&mut agent.state().journal)
+        self.describe(&mut agent.unsettled_state().journal)
     }
 
     /// The call's name, thread and stack, the same each time it is asked for.

@@ -12,6 +12,7 @@ pub use call::Invocation;
 use cuvet_driver::{CUDA_ERROR_NOT_INITIALIZED, CUDA_ERROR_NOT_READY, CUresult};
 use cuvet_ledger::event::Event;
 pub use stub::{Frame, enter};
+use table::Entry;
 pub use table::{Entries, Hook};
 
 use crate::agent::Agent;
@@ -47,7 +48,16 @@ extern "C" fn dispatch(index: u32, frame: &Frame) -> CUresult {
         return CUresult(watch::dispatch(index, frame) as i32);
     }
     let Some(agent) = Agent::get() else { return CUDA_ERROR_NOT_INITIALIZED };
-    let mut call = Invocation::new(agent, &agent.entries.by_index[index as usize], frame);
+    match &agent.entries.by_index[index as usize] {
+        // SAFETY: it is the driver's function of that name, and no question has over four arguments.
+        Entry { is_question: true, target: Some(it), .. } => unsafe { frame.ask(*it) },
+        entry => run(Invocation::new(agent, entry, frame)),
+    }
+}
+
+#[inline(never)]
+fn run(mut call: Invocation) -> CUresult {
+    let agent = call.agent;
     let result = outermost(|| {
         crate::crash::note_call(call.entry.name);
         let result = match &agent.watch {

@@ -24,6 +24,15 @@ type Target = unsafe extern "C" fn(
 
 impl Frame {
     /// # Safety
+    /// `address` must be a function that takes at most the first four of these words.
+    pub unsafe fn ask(&self, address: usize) -> CUresult {
+        type Short = unsafe extern "C" fn(u64, u64, u64, u64) -> CUresult;
+        let [a, b, c, d, ..] = self.words;
+        // SAFETY: as in `call`.
+        unsafe { std::mem::transmute::<usize, Short>(address)(a, b, c, d) }
+    }
+
+    /// # Safety
     /// `address` must be a function that takes these arguments.
     pub unsafe fn call(&self, address: usize, words: [u64; WORDS]) -> CUresult {
         let ([a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p], [x, y]) = (words, self.floats);

@@ -10,8 +10,8 @@ use super::exports::EXPORTS;
 
 pub type Hook = fn(&mut Invocation) -> CUresult;
 
-/// Frameworks ask these thousands of times in a step. They queue nothing and tell of no fault, so a
-/// program that looks them up gets the driver's own.
+/// Frameworks ask these thousands of times in a step. They queue nothing and tell of no fault, so they
+/// go straight to the driver, and a program that looks them up gets the driver's own.
 const QUESTIONS: [&str; 5] = [
     "cuCtxGetCurrent",
     "cuCtxGetDevice",
@@ -26,6 +26,7 @@ pub struct Entry {
     /// As documented: `cuMemcpyHtoD`.
     pub name: &'static str,
     pub is_per_thread: bool,
+    pub is_question: bool,
     pub target: Option<usize>,
     pub hook: Option<Hook>,
 }
@@ -45,18 +46,18 @@ impl Entries {
             let name = versioned.split("_v").next().unwrap_or(versioned);
             let (target, hook) =
                 (resolve(symbol).map(|address| address as usize), crate::hooks::hook(versioned));
+            let is_question = QUESTIONS.contains(&name);
             // Two names may share a function, and the hooked one must win.
             if let Some(target) =
                 target.filter(|target| hook.is_some() || !entries.stubs.contains_key(target))
             {
-                entries
-                    .stubs
-                    .insert(target, if QUESTIONS.contains(&name) { target } else { stub as usize });
+                entries.stubs.insert(target, if is_question { target } else { stub as usize });
             }
             entries.by_index.push(Entry {
                 symbol,
                 name,
                 is_per_thread: versioned != symbol,
+                is_question,
                 target,
                 hook,
             });

@@ -53,7 +53,8 @@ fn attempt(
 ) -> CUresult {
     let agent = call.agent;
     let is_refused = {
-        let state = &mut *agent.state();
+        // No block is padded, or lies in the quarantine.
+        let state = &mut *agent.unsettled_state();
         let described = call.describe(&mut state.journal);
         state.journal.send(event(described));
         sides.iter().flatten().any(|side| {

@@ -86,7 +86,7 @@ impl Launch<'_> {
         if self.kernel.twin.as_ref().is_some_and(|twin| twin.uses_heap) {
             self.agent.open_world();
         }
-        self.record(&mut self.agent.state(), call, false)
+        self.record(&mut self.agent.unsettled_state(), call, false)
     }
 
     fn record(&self, state: &mut State, call: Call, rewritten: bool) -> LaunchId {

@@ -169,6 +169,12 @@ impl Buffers {
         self.pools.containing(address).or_else(|| self.containing(address)).map(|(_, it)| it.device)
     }
 
+    /// The device of the pool that has all of this range, if no graph uses any pool.
+    pub fn plain_pool_around(&self, start: u64, end: u64) -> Option<u32> {
+        let (_, pool) = self.pools.containing(start)?;
+        (end <= pool.end && self.shielded.0.is_empty()).then_some(pool.device)
+    }
+
     /// Makes a pool of each allocation at an end of this block, unless it is one already.
     pub fn adopt_pool(&mut self, start: u64, end: u64) {
         if self.live.preceding(end - 1).is_none_or(|(_, it)| it.end <= start) {

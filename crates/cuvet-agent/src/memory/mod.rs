@@ -5,10 +5,12 @@ mod carving;
 mod quarantine;
 mod ranges;
 mod roots;
+mod young;
 
 pub use buffers::{ANNOUNCED, Buffer, Buffers};
 pub use carving::Carving;
 pub use quarantine::Quarantine;
+pub use young::{Young, announced};
 
 use cuvet_driver::DriverError;
 use cuvet_ledger::event::{Call, Event, Memory};
@@ -65,12 +67,15 @@ impl State {
     pub fn make_live(&mut self, start: u64, buffer: Buffer) {
         if buffer.end > start {
             let (start, end) = self.buffers.insert(start, buffer);
-            let reaching = self
-                .mailboxes
-                .iter()
-                .filter(|(device, _)| self.buffers.is_reachable(&buffer, *device));
-            reaching.for_each(|(_, mailbox)| mailbox.log_allocation(start, end));
+            self.tell_kernels(start, end, &buffer);
         }
+    }
+
+    /// For those whose tables were written before this memory came.
+    pub fn tell_kernels(&self, start: u64, end: u64, buffer: &Buffer) {
+        let reaching =
+            self.mailboxes.iter().filter(|(device, _)| self.buffers.is_reachable(buffer, *device));
+        reaching.for_each(|(_, mailbox)| mailbox.log_allocation(start, end));
     }
 
     /// Records a module's variable, unless it is known already.

@@ -6,12 +6,11 @@ mod tensors;
 
 use std::sync::atomic::Ordering;
 
-use cuvet_driver::CUcontext;
 use cuvet_ledger::event::{Call, Event, Memory, Release};
 
 use crate::agent::{Agent, State};
 use crate::journal::thread_id;
-use crate::memory::{ANNOUNCED, Buffer};
+use crate::memory::{ANNOUNCED, Buffer, announced};
 use crate::stack::Registers;
 
 impl State {
@@ -48,8 +47,7 @@ impl Agent {
         let (state, end) = (&mut *self.state(), start.saturating_add(size));
         let Some(device) = state.buffers.device_of(start).filter(|_| size > 0) else { return };
         let (call, memory) = (state.pool_call(), Memory::PoolBlock);
-        let block =
-            Buffer { owner: ANNOUNCED, ..Buffer::new(end, memory, device, CUcontext::NULL) };
+        let block = announced(end, device);
         // A graph goes on using the blocks that came and went while it was captured.
         if self.captures.load(Ordering::Relaxed) > 0 || state.buffers.is_shielded(start, end) {
             state.journal.send(Event::Allocate {
@@ -65,6 +63,22 @@ impl Agent {
             state.buffers.adopt_pool(start, end);
             state.allocate(call, start, block, name);
         }
+    }
+
+    /// As [`Self::announce_named_block`], for a pool whose blocks are known never to overlap.
+    fn announce_young_block(&self, start: u64, size: u64, name: Option<String>) {
+        let (mut guard, end) = (self.unsettled_state(), start.saturating_add(size));
+        let is_plain =
+            size > 0 && self.watch.is_none() && self.captures.load(Ordering::Relaxed) == 0;
+        let Some(device) = guard.buffers.plain_pool_around(start, end).filter(|_| is_plain) else {
+            drop(guard);
+            return self.announce_named_block(start, size, name);
+        };
+        let state = &mut *guard;
+        let (call, memory) = (state.pool_call(), Memory::PoolBlock);
+        state.journal.send(Event::Allocate { call, address: start, size, memory, device, name });
+        state.young.add(start, end, device, &mut state.buffers);
+        state.tell_kernels(start, end, &announced(end, device));
     }
 
     /// Only announced blocks are live in this part of an allocation.
@@ -91,10 +105,11 @@ impl Agent {
 
     /// Pools also give back blocks that they never announced, and that is no fault.
     pub fn release_block(&self, address: u64) {
-        let state = &mut *self.state();
+        let state = &mut *self.unsettled_state();
         if self.captures.load(Ordering::Relaxed) > 0 {
+            state.young.settle(&mut state.buffers);
             state.buffers.block_at(address).into_iter().for_each(|it| state.shield(address, it));
-        } else if state.buffers.take_block(address).is_some() {
+        } else if state.young.remove(address) || state.buffers.take_block(address).is_some() {
             let (call, how) = (state.pool_call(), Release::PoolBlock);
             return state.journal.send(Event::Free { call, address, size: None, how });
         }

@@ -59,10 +59,9 @@ stand_in! {
 fn note(address: u64, size: i64) {
     super::with_agent(|agent| match u64::try_from(size) {
         Ok(size) => {
-            match tensors::take_being_made().filter(|(_, bytes)| (1..=size).contains(bytes)) {
-                Some((name, bytes)) => agent.announce_named_block(address, bytes, Some(name)),
-                None => agent.announce_block(address, size),
-            }
+            let made = tensors::take_being_made().filter(|(_, bytes)| (1..=size).contains(bytes));
+            let (name, bytes) = made.unzip();
+            agent.announce_young_block(address, bytes.unwrap_or(size), name);
         }
         Err(_) => agent.release_block(address),
     });

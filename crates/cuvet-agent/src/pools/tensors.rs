@@ -2,9 +2,6 @@
 //! another make each tensor, and the agent stands between them as it does for the blocks.
 
 use std::cell::Cell;
-use std::fmt::Write;
-
-use smallvec::SmallVec;
 
 /// By `c10::ScalarType`, with each one's size.
 #[rustfmt::skip]
@@ -50,7 +47,14 @@ pub fn take_being_made() -> Option<(String, u64)> {
         None => sizes.items().try_fold(1u64, u64::checked_mul),
     };
     let mut text = String::with_capacity(48);
-    _ = write!(text, "{name}{:?}", sizes.items().collect::<SmallVec<[_; 8]>>());
+    text.extend([*name, "["]);
+    for (index, size) in sizes.items().enumerate() {
+        if index > 0 {
+            text += ", ";
+        }
+        text += itoa::Buffer::new().format(size);
+    }
+    text.push(']');
     Some((text, elements?.checked_mul(*size)?))
 }
 

@@ -111,29 +111,34 @@ impl Interpreter {
         }
     }
 
-    /// Innermost first. They are good until the current CUDA call returns.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
+    /// Gives `visit` each place, innermost first, for as long as it says to go on. They are good
+    /// until the current CUDA call returns. This runs for every tensor and launch, hence the loop.
+    #[inline(always)]
+    pub fn visit_places(&self, mut visit: impl FnMut(Place) -> bool) {
         let layout = &self.layout;
-        // SAFETY: each pointer is null or is this thread's, in a structure of this version's layout.
-        let follow =
-            |from: usize, offset: usize| Some(unsafe { word(from + offset) }).filter(|&to| to != 0);
-        // SAFETY: the call takes nothing, and needs no lock.
-        let state = Some(unsafe { (self.thread_state)() }).filter(|&state| state != 0);
-        let innermost = state.and_then(|state| layout.path.iter().copied().try_fold(state, follow));
-        let frames = std::iter::successors(innermost, move |&frame| follow(frame, layout.previous));
-        frames.take(MOST_FRAMES).filter_map(move |frame| {
-            // Newer versions keep flags in the low bits, and have frames that run no code object.
-            let code =
-                follow(frame, layout.code).map(|code| code & !3).filter(|&code| code != 0)?;
-            (follow(code, 8)? == self.code_type).then_some(())?;
-            let instruction = follow(frame, layout.instruction)?;
-            Some(Place {
-                code,
-                instruction,
-                file: follow(code, self.file)?,
-                name: follow(code, self.name)?,
-            })
-        })
+        // SAFETY: the first call takes nothing and needs no lock. Each pointer that is followed is
+        // this thread's, in a structure of this version's layout, or is in a running code object.
+        unsafe {
+            let mut frame = (self.thread_state)();
+            for offset in layout.path {
+                frame = if frame == 0 { return } else { word(frame + offset) };
+            }
+            for _ in 0..MOST_FRAMES {
+                if frame == 0 {
+                    return;
+                }
+                // Newer versions keep flags in the low bits, and have frames that run no code object.
+                let code = word(frame + layout.code) & !3;
+                let instruction = word(frame + layout.instruction);
+                if code != 0 && instruction != 0 && word(code + 8) == self.code_type {
+                    let (file, name) = (word(code + self.file), word(code + self.name));
+                    if file != 0 && name != 0 && !visit(Place { code, instruction, file, name }) {
+                        return;
+                    }
+                }
+                frame = word(frame + layout.previous);
+            }
+        }
     }
 
     /// The file, the function and the line.

@@ -21,7 +21,7 @@ pub struct Scripts {
     /// The last call's places, outermost first. The next call mostly shares all but a few.
     recent: Vec<(Place, (u64, bool))>,
     was_autograd: bool,
-    /// This call's, innermost first.
+    /// The same, innermost first.
     places: Vec<Place>,
     /// Innermost first.
     pub frames: Vec<u64>,
@@ -36,19 +36,30 @@ impl Scripts {
         self.known.len()
     }
 
+    /// A framework makes several calls from one line.
+    fn is_where_it_was(&self, interpreter: &Interpreter) -> bool {
+        let (mut last, mut is_same) = (self.places.iter(), true);
+        interpreter.visit_places(|place| {
+            is_same = last.next() == Some(&place);
+            is_same
+        });
+        is_same && last.len() == 0
+    }
+
     /// Makes `frames` those of the calling thread.
     pub fn look(&mut self, interpreter: &Interpreter, mut send: impl FnMut(Event)) {
+        let is_autograd = IS_AUTOGRAD.with(|is| **is);
+        if is_autograd == self.was_autograd && self.is_where_it_was(interpreter) {
+            return;
+        }
         self.places.clear();
-        self.places.extend(interpreter.places());
+        interpreter.visit_places(|place| {
+            self.places.push(place);
+            true
+        });
         let outermost_first = self.places.iter().rev();
         let shared = outermost_first.clone().zip(&self.recent);
         let shared = shared.take_while(|(place, (last, _))| *place == last).count();
-        let is_autograd = IS_AUTOGRAD.with(|is| **is);
-        if (shared, shared, is_autograd)
-            == (self.places.len(), self.recent.len(), self.was_autograd)
-        {
-            return;
-        }
         self.recent.truncate(shared);
         for &place in outermost_first.skip(shared) {
             let address = SCRIPT_ADDRESSES + self.known.len() as u64;
