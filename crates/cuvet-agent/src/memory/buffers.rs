@@ -34,6 +34,11 @@ impl Buffer {
         Self { end, memory, device, context, owner: 0, padding: 0, is_exported: false }
     }
 
+    /// A block that another's pool handed out.
+    pub fn announced(end: u64, device: u32) -> Self {
+        Self { owner: ANNOUNCED, ..Self::new(end, Memory::PoolBlock, device, CUcontext::NULL) }
+    }
+
     /// An access may run on from it into one of the same kind that touches it.
     pub fn is_joinable(&self) -> bool {
         matches!(self.memory, Memory::Mapped | Memory::Registered | Memory::Foreign)

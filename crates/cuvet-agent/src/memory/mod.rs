@@ -10,7 +10,7 @@ mod young;
 pub use buffers::{ANNOUNCED, Buffer, Buffers};
 pub use carving::Carving;
 pub use quarantine::Quarantine;
-pub use young::{Young, announced};
+pub use young::Young;
 
 use cuvet_driver::DriverError;
 use cuvet_ledger::event::{Call, Event, Memory};
@@ -49,15 +49,7 @@ impl Agent {
 impl State {
     /// Records an allocation, here and in the ledger.
     pub fn allocate(&mut self, call: Call, start: u64, buffer: Buffer, name: Option<String>) {
-        let (memory, device) = (buffer.memory, buffer.device);
-        self.journal.send(Event::Allocate {
-            call,
-            address: start,
-            size: buffer.end - start,
-            memory,
-            device,
-            name,
-        });
+        self.tell_ledger(call, start, &buffer, name);
         self.make_live(start, buffer);
         if let Some(agent @ Agent { watch: Some(watch), .. }) = Agent::started() {
             watch.allocated(agent, start, &buffer);
@@ -69,6 +61,11 @@ impl State {
             let (start, end) = self.buffers.insert(start, buffer);
             self.tell_kernels(start, end, &buffer);
         }
+    }
+
+    pub fn tell_ledger(&mut self, call: Call, address: u64, buffer: &Buffer, name: Option<String>) {
+        let (size, memory, device) = (buffer.end - address, buffer.memory, buffer.device);
+        self.journal.send(Event::Allocate { call, address, size, memory, device, name });
     }
 
     /// For those whose tables were written before this memory came.

@@ -1,11 +1,9 @@
 //! PyTorch's newest blocks. Most come and go between two looks at the buffers, and so are spared a
 //! place among them.
 
-use cuvet_driver::CUcontext;
-use cuvet_ledger::event::Memory;
 use rustc_hash::FxHashMap;
 
-use super::{ANNOUNCED, Buffer, Buffers};
+use super::{Buffer, Buffers};
 
 /// Emptying the table takes time in its size, however few it holds.
 const MOST: usize = 1024;
@@ -37,14 +35,10 @@ impl Young {
         }
         let version = buffers.version;
         for (start, (end, device)) in self.blocks.drain() {
-            buffers.insert(start, announced(end, device));
+            buffers.insert(start, Buffer::announced(end, device));
         }
         buffers.version = version;
     }
-}
-
-pub fn announced(end: u64, device: u32) -> Buffer {
-    Buffer { owner: ANNOUNCED, ..Buffer::new(end, Memory::PoolBlock, device, CUcontext::NULL) }
 }
 
 #[cfg(test)]
@@ -60,7 +54,7 @@ mod tests {
         assert_eq!([young.remove(starts[0]), young.remove(*last)], [false, true]);
         young.settle(&mut buffers);
         assert_eq!(buffers.blocks_in(0, u64::MAX), kept);
-        assert_eq!(buffers.block_at(512), Some(announced(520, 0)));
+        assert_eq!(buffers.block_at(512), Some(Buffer::announced(520, 0)));
         assert_eq!(buffers.version, starts.len() as u64);
     }
 }

@@ -10,7 +10,7 @@ use cuvet_ledger::event::{Call, Event, Memory, Release};
 
 use crate::agent::{Agent, State};
 use crate::journal::thread_id;
-use crate::memory::{ANNOUNCED, Buffer, announced};
+use crate::memory::{ANNOUNCED, Buffer};
 use crate::stack::Registers;
 
 impl State {
@@ -46,18 +46,10 @@ impl Agent {
     pub fn announce_named_block(&self, start: u64, size: u64, name: Option<String>) {
         let (state, end) = (&mut *self.state(), start.saturating_add(size));
         let Some(device) = state.buffers.device_of(start).filter(|_| size > 0) else { return };
-        let (call, memory) = (state.pool_call(), Memory::PoolBlock);
-        let block = announced(end, device);
+        let (call, block) = (state.pool_call(), Buffer::announced(end, device));
         // A graph goes on using the blocks that came and went while it was captured.
         if self.captures.load(Ordering::Relaxed) > 0 || state.buffers.is_shielded(start, end) {
-            state.journal.send(Event::Allocate {
-                call,
-                address: start,
-                size,
-                memory,
-                device,
-                name,
-            });
+            state.tell_ledger(call, start, &block, name);
             state.shield(start, block);
         } else {
             state.buffers.adopt_pool(start, end);
@@ -75,10 +67,10 @@ impl Agent {
             return self.announce_named_block(start, size, name);
         };
         let state = &mut *guard;
-        let (call, memory) = (state.pool_call(), Memory::PoolBlock);
-        state.journal.send(Event::Allocate { call, address: start, size, memory, device, name });
+        let (call, block) = (state.pool_call(), Buffer::announced(end, device));
+        state.tell_ledger(call, start, &block, name);
         state.young.add(start, end, device, &mut state.buffers);
-        state.tell_kernels(start, end, &announced(end, device));
+        state.tell_kernels(start, end, &block);
     }
 
     /// Only announced blocks are live in this part of an allocation.
