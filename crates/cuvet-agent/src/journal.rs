@@ -8,7 +8,7 @@ use cuvet_wire::Sender;
 use cuvet_wire::mailbox::Mailbox;
 use rustc_hash::FxHashMap;
 
-use crate::stack::{Interpreter, Registers, Scripts, Unwinder};
+use crate::stack::{Interpreter, Registers, Script, Scripts, Unwinder};
 
 /// Past this many stacks, ids start again, which bounds the memory on both sides.
 const MOST_STACKS: usize = 1 << 17;
@@ -52,7 +52,7 @@ impl Journal {
         self.sender.iter_mut().for_each(|sender| sender.send(&event));
     }
 
-    pub fn send_launch(&mut self, launch: Launch, arguments: &[u8]) {
+    pub fn send_launch(&mut self, launch: &Launch, arguments: &[u8]) {
         if let Some(sender) = &mut self.sender {
             sender.send_launch(launch, arguments);
         }
@@ -82,12 +82,14 @@ impl Journal {
 
     /// The stack from a return address outwards.
     pub fn stack(&mut self, from: Registers) -> StackId {
-        let running = self.look_at_script();
+        self.forget_stacks_if_full();
+        let script = self.script().map(|script| script.frames.clone());
+        let running = script.as_ref().and_then(|_| Interpreter::get());
         let file = running.and_then(|it| self.unwinder.library(it.code_type as u64));
         self.unwinder.boundary = file.map_or(0..0, |file| file.start..file.end);
         self.unwinder.walk(from, false, &mut self.frames);
         self.unwinder.boundary = 0..0;
-        self.frames.extend(&self.scripts.frames);
+        self.frames.extend(script.iter().flatten());
         match self.stacks.get(&self.frames[..]).copied().filter(|_| !self.unwinder.is_stale) {
             Some(id) => id,
             None if self.update_libraries() => self.stack(from),
@@ -97,27 +99,31 @@ impl Journal {
 
     /// Python's frames alone where there are any, for a call from deep inside a framework.
     pub fn brief_stack(&mut self, from: Registers) -> StackId {
-        if self.look_at_script().is_none() {
-            return self.stack(from);
-        }
-        let known =
-            self.scripts.stack.or_else(|| self.stacks.get(&self.scripts.frames[..]).copied());
-        let id = known.unwrap_or_else(|| {
+        self.forget_stacks_if_full();
+        let frames = match self.script() {
+            Some(Script { stack: Some(id), .. }) => return *id,
+            Some(script) => script.frames.clone(),
+            None => return self.stack(from),
+        };
+        let id = self.stacks.get(&frames[..]).copied().unwrap_or_else(|| {
             self.update_libraries();
-            self.add_stack(self.scripts.frames.clone())
+            self.add_stack(frames)
         });
-        *self.scripts.stack.insert(id)
+        self.script().into_iter().for_each(|script| script.stack = Some(id));
+        id
     }
 
-    /// The interpreter, if the calling thread has frames in it.
-    fn look_at_script(&mut self) -> Option<&'static Interpreter> {
+    fn forget_stacks_if_full(&mut self) {
         if self.stacks.len().max(self.scripts.len()) >= MOST_STACKS {
             self.stacks.clear();
             self.scripts = Scripts::default();
         }
+    }
+
+    /// The calling thread's Python frames, if it has any.
+    fn script(&mut self) -> Option<&mut Script> {
         let (interpreter, sender) = (Interpreter::get()?, &mut self.sender);
-        self.scripts.look(interpreter, |event| sender.iter_mut().for_each(|it| it.send(&event)));
-        (!self.scripts.frames.is_empty()).then_some(interpreter)
+        self.scripts.look(interpreter, |event| sender.iter_mut().for_each(|it| it.send(&event)))
     }
 
     fn add_stack(&mut self, frames: Vec<u64>) -> StackId {

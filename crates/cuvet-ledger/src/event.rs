@@ -358,7 +358,6 @@ pub struct Launch {
     /// Whether the checked kernel was launched in place of the program's own.
     pub rewritten: bool,
     /// The parameter bytes, laid out as [`Kernel::parameters`] says; at most the first 4 KiB.
-    /// The agent counts on this field's being last.
     #[serde(with = "serde_bytes")]
     pub arguments: Vec<u8>,
 }

@@ -9,6 +9,7 @@ use cuvet_ledger::event::{Event, is_device_fault};
 
 use crate::mailbox::{Layout, SLOTS};
 use crate::mapping::Mapping;
+use crate::packed;
 use crate::ring::{EVENT_FRAME, MAILBOX_FRAME, Ring};
 use crate::sender::{LISTENER_FILE, RING_EXTENSION};
 
@@ -160,7 +161,10 @@ impl Process {
                     overflow_reported: false,
                 });
             }
-            _ => return Err(io::Error::other("the program overwrote cuvet's memory")),
+            _ => deliver(
+                packed::unpack(frame)
+                    .ok_or_else(|| io::Error::other("the program overwrote cuvet's memory"))?,
+            ),
         }
         Ok(())
     }

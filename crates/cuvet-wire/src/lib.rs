@@ -7,6 +7,7 @@
 mod collector;
 pub mod mailbox;
 mod mapping;
+mod packed;
 mod pattern;
 mod ring;
 mod sender;

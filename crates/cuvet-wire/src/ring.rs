@@ -14,6 +14,10 @@ const CLAIMED_AHEAD: usize = 4096;
 pub const EVENT_FRAME: u8 = 0;
 /// The body is the name of a mailbox file.
 pub const MAILBOX_FRAME: u8 = 1;
+/// The bodies of these three are [packed](crate::packed).
+pub const LAUNCH_FRAME: u8 = 2;
+pub const BLOCK_FRAME: u8 = 3;
+pub const RELEASE_FRAME: u8 = 4;
 
 #[repr(C, align(64))]
 pub struct Line(pub AtomicU64);
@@ -36,21 +40,35 @@ impl Ring {
         self.written.0.load(Ordering::Acquire)
     }
 
-    /// Appends a prefix of `bytes` and returns its length. Only one thread may call this at a time.
-    pub fn write(&self, bytes: &[u8]) -> usize {
+    /// How many bytes the next write can take.
+    pub fn room(&self) -> usize {
         let written = self.written.0.load(Ordering::Relaxed);
         let used = written.wrapping_sub(self.read.0.load(Ordering::Acquire)) as usize;
-        let at = written as usize % CAPACITY;
-        let count = bytes.len().min(CAPACITY.saturating_sub(used)).min(CAPACITY - at);
-        // SAFETY: the range lies in the buffer, in the part that the reader has given back.
-        unsafe {
-            self.bytes.get().cast::<u8>().add(at).copy_from_nonoverlapping(bytes.as_ptr(), count)
-        };
+        CAPACITY.saturating_sub(used).min(CAPACITY - written as usize % CAPACITY)
+    }
+
+    /// Appends all the parts if there is room, or else none. Only one thread may write at a time.
+    #[inline(always)]
+    pub fn write<const PARTS: usize>(&self, parts: [&[u8]; PARTS]) -> bool {
+        let written = self.written.0.load(Ordering::Relaxed);
+        let (at, count) = (written as usize % CAPACITY, parts.iter().map(|part| part.len()).sum());
+        if self.room().min(CAPACITY - at) < count {
+            return false;
+        }
+        let mut end = at;
+        for part in parts {
+            // SAFETY: the range lies in the buffer, in the part that the reader has given back.
+            unsafe {
+                let to = self.bytes.get().cast::<u8>().add(end);
+                to.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            }
+            end += part.len();
+        }
         self.written.0.store(written + count as u64, Ordering::Release);
-        for line in at.div_ceil(LINE)..(at + count).div_ceil(LINE) {
+        for line in at.div_ceil(LINE)..end.div_ceil(LINE) {
             self.claim_line((line * LINE + CLAIMED_AHEAD) % CAPACITY);
         }
-        count
+        true
     }
 
     /// Takes a cache line back from the reader now, so that a later write need not wait for it.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-use cuvet_ledger::event::{Event, Launch};
-use postcard::ser_flavors::Flavor;
+use cuvet_ledger::event::{Event, Launch, Memory, Release};
 
 use crate::mailbox::Mailbox;
 use crate::mapping::Mapping;
+use crate::packed;
 use crate::ring::{EVENT_FRAME, MAILBOX_FRAME, Ring};
 
 /// The collector keeps this file locked for as long as it listens.
@@ -20,38 +20,12 @@ const PAUSE: Duration = Duration::from_micros(200);
 /// A collector that is busy for longer than this does not hold the program up.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// An event is mostly numbers of a few bytes, for which a call of `memcpy` would be most of the cost.
-struct Appender(Vec<u8>);
-
-impl Flavor for Appender {
-    type Output = Vec<u8>;
-
-    #[inline(always)]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        match bytes.len() {
-            ..=3 => bytes.iter().for_each(|&byte| self.0.push(byte)),
-            _ => self.0.extend_from_slice(bytes),
-        }
-        Ok(())
-    }
-
-    fn finalize(self) -> postcard::Result<Vec<u8>> {
-        Ok(self.0)
-    }
-}
-
 pub struct Sender {
     ring: Mapping<Ring>,
     listener: File,
     stem: PathBuf,
     mailboxes: u32,
-    frame: Vec<u8>,
+    body: Vec<u8>,
     abandoned: bool,
 }
 
@@ -71,7 +45,7 @@ impl Sender {
             listener,
             stem,
             mailboxes: 0,
-            frame: Vec::with_capacity(1 << 16),
+            body: Vec::with_capacity(1 << 16),
             abandoned: false,
         })
     }
@@ -79,33 +53,39 @@ impl Sender {
     /// Waits while the ring is full, unless the collector has gone. An event of up to 64 KiB is
     /// sent without allocating, so a signal handler may send one.
     pub fn send(&mut self, event: &Event) {
-        let frame = self.start_frame(EVENT_FRAME);
-        if let Ok(frame) = postcard::serialize_with_flavor(event, Appender(frame)) {
-            self.finish_frame(frame, &[]);
+        match *event {
+            Event::Allocate {
+                ref call,
+                address,
+                size,
+                memory: Memory::PoolBlock,
+                device,
+                ref name,
+            } => packed::block(call, address, size, device, name.as_deref())
+                .write_with(|parts| self.write(parts)),
+            Event::Free { ref call, address, size: None, how: Release::PoolBlock } => {
+                packed::release(call, address).write_with(|parts| self.write(parts))
+            }
+            _ => {
+                if let Ok(mut body) = postcard::to_extend(event, std::mem::take(&mut self.body)) {
+                    self.write_frame(EVENT_FRAME, &body);
+                    body.clear();
+                    self.body = body;
+                }
+            }
         }
     }
 
     /// Sends a launch that has no arguments as if it had these, which are copied only once.
-    pub fn send_launch(&mut self, launch: Launch, arguments: &[u8]) {
-        let frame = Appender(self.start_frame(EVENT_FRAME));
-        let frame = postcard::serialize_with_flavor(&Event::Launch(launch), frame);
-        // The event ends with their length.
-        let frame = frame.and_then(|mut frame| {
-            frame.pop();
-            postcard::serialize_with_flavor(&arguments.len(), Appender(frame))
-        });
-        if let Ok(frame) = frame {
-            self.finish_frame(frame, arguments);
-        }
+    pub fn send_launch(&mut self, launch: &Launch, arguments: &[u8]) {
+        packed::launch(launch, arguments).write_with(|parts| self.write(parts));
     }
 
     pub fn new_mailbox(&mut self) -> io::Result<Mailbox> {
         self.mailboxes += 1;
         let path = self.stem.with_extension(format!("mailbox{}", self.mailboxes));
         let mailbox = Mailbox(Mapping::create(&path)?);
-        let mut frame = self.start_frame(MAILBOX_FRAME);
-        frame.extend(path.file_name().unwrap_or_default().as_encoded_bytes());
-        self.finish_frame(frame, &[]);
+        self.write_frame(MAILBOX_FRAME, path.file_name().unwrap_or_default().as_encoded_bytes());
         Ok(mailbox)
     }
 
@@ -117,25 +97,30 @@ impl Sender {
         while !(handled(&self.ring) && done()) && start.elapsed() < PATIENCE && self.pause() {}
     }
 
-    fn start_frame(&mut self, tag: u8) -> Vec<u8> {
-        let mut frame = std::mem::take(&mut self.frame);
-        frame.clear();
-        frame.extend([0, 0, 0, 0, tag]);
-        frame
+    fn write_frame(&mut self, tag: u8, body: &[u8]) {
+        self.write([&(1 + body.len() as u32).to_le_bytes(), &[tag], body]);
     }
 
-    fn finish_frame(&mut self, mut frame: Vec<u8>, tail: &[u8]) {
-        let length = (frame.len() + tail.len()) as u32 - 4;
-        frame[..4].copy_from_slice(&length.to_le_bytes());
-        for mut rest in [&frame[..], tail] {
+    #[inline(always)]
+    fn write<const PARTS: usize>(&mut self, parts: [&[u8]; PARTS]) {
+        if !self.abandoned && !self.ring.write(parts) {
+            self.write_in_pieces(&parts);
+        }
+    }
+
+    /// For a frame that goes round the ring's end, or must wait for room.
+    #[cold]
+    fn write_in_pieces(&mut self, parts: &[&[u8]]) {
+        for mut rest in parts.iter().copied() {
             while !rest.is_empty() && !self.abandoned {
-                match self.ring.write(rest) {
-                    0 => _ = self.pause(),
-                    count => rest = &rest[count..],
+                let (piece, after) = rest.split_at(rest.len().min(self.ring.room()));
+                if !piece.is_empty() && self.ring.write([piece]) {
+                    rest = after;
+                } else {
+                    self.pause();
                 }
             }
         }
-        self.frame = frame;
     }
 
     /// Sleeps briefly; false once nobody listens.
@@ -155,30 +140,64 @@ mod tests {
     use super::*;
     use crate::Collector;
 
-    #[test]
-    fn a_launch_arrives_with_the_arguments_that_were_sent_beside_it() {
+    fn call() -> Call {
+        Call { name: "cuLaunchKernel".into(), thread: 70_000, stack: 3 }
+    }
+
+    fn connected() -> (tempfile::TempDir, Sender, impl FnMut() -> Vec<Event>) {
         let session = tempfile::tempdir().unwrap();
         let mut collector = Collector::new(session.path()).unwrap();
-        let mut sender = Sender::open(session.path()).unwrap();
+        let sender = Sender::open(session.path()).unwrap();
+        (session, sender, move || {
+            let mut got = Vec::new();
+            collector.poll(|_, event| got.push(event)).unwrap();
+            got
+        })
+    }
+
+    #[test]
+    fn a_launch_arrives_with_the_arguments_that_were_sent_beside_it() {
+        let (_session, mut sender, mut receive) = connected();
         // Enough to go round the ring.
         for size in [0, 1, 127, 128, 4096].repeat(500) {
             let launch = Launch {
-                id: size,
-                call: Call { name: "cuLaunchKernel".into(), thread: 70_000, stack: 3 },
+                id: 9 << 32 | size,
+                call: call(),
                 kernel: 1,
-                device: 0,
-                stream: u64::MAX,
-                grid: [300, 1, 1],
-                block: [32, 1, 1],
-                shared_bytes: 0,
+                device: 2,
+                stream: u64::MAX - 1,
+                grid: [300, 4, 5],
+                block: [32, 6, 7],
+                shared_bytes: 8,
                 stack_limit: 1024,
-                rewritten: false,
+                rewritten: size == 1,
                 arguments: Vec::new(),
             };
-            let (arguments, mut got) = (Vec::from_iter((0..size).map(|it| it as u8)), Vec::new());
-            sender.send_launch(launch.clone(), &arguments);
-            collector.poll(|_, event| got.push(event)).unwrap();
-            assert_eq!(got, [Event::Launch(Launch { arguments, ..launch })]);
+            let arguments = Vec::from_iter((0..size).map(|it| it as u8));
+            sender.send_launch(&launch, &arguments);
+            assert_eq!(receive(), [Event::Launch(Launch { arguments, ..launch })]);
         }
+    }
+
+    #[test]
+    fn allocations_and_frees_arrive_as_they_were_sent() {
+        let (_session, mut sender, mut receive) = connected();
+        let (address, size, mut events) = (0x7F12_0000_0200, 5 << 32 | 6, Vec::new());
+        for memory in [Memory::PoolBlock, Memory::Device] {
+            for name in [None, Some(""), Some("größe[8, 3]")] {
+                let (call, name) = (call(), name.map(String::from));
+                events.push(Event::Allocate { call, address, size, memory, device: 2, name });
+            }
+        }
+        for how in [Release::PoolBlock, Release::Unmap] {
+            events.extend([None, Some(size)].map(|size| Event::Free {
+                call: call(),
+                address,
+                size,
+                how,
+            }));
+        }
+        events.iter().for_each(|event| sender.send(event));
+        assert_eq!(receive(), events);
     }
 }

@@ -9,7 +9,7 @@ use cuvet_ptx::check::abi::Root;
 
 use super::Captured;
 use crate::agent::{Agent, lock};
-use crate::kernel::Kernel;
+use crate::kernel::{Arguments, Kernel};
 
 const DEVICE_UPDATABLE_ATTRIBUTE: u32 = 13;
 
@@ -33,10 +33,10 @@ impl KernelNode {
             .filter(|it| !from.func.is_null() || from.ctx.is_null() || from.ctx == it.handle)?;
         let handle = if from.func.is_null() { from.kern.0 } else { from.func.0 };
         let kernel = agent.kernel(&context, handle, || maker.clone())?;
+        let (parameters, extra) = (from.kernelParams as u64, from.extra as u64);
+        let mut bytes = Arguments::new();
         // SAFETY: the driver has accepted these for this kernel.
-        let arguments =
-            unsafe { kernel.get()?.gather(from.kernelParams as u64, from.extra as u64) }?
-                .into_vec();
+        let arguments = unsafe { kernel.get()?.gather(parameters, extra, &mut bytes) }?.to_vec();
         agent.shield_blocks_in(&arguments);
         Some(Self {
             kernel,

@@ -8,7 +8,7 @@ use cuvet_ledger::event::Event;
 use crate::agent::lock;
 use crate::entry::Invocation;
 use crate::graph::Captured;
-use crate::kernel::Launch;
+use crate::kernel::{Arguments, Launch};
 
 /// A launch, whichever call made it.
 struct Request {
@@ -77,9 +77,10 @@ fn launch(call: &mut Invocation, request: &Request) -> CUresult {
     let cell = agent.kernel(context, call.words[request.function] as usize, || call.described());
     let Some(kernel) = cell.as_ref().and_then(|cell| cell.get()) else { return unseen(call) };
     let extra = request.extra.map_or(0, |index| call.words[index]);
+    let mut bytes = Arguments::new();
     // SAFETY: these are the launch's own arguments, and the layout is its kernel's.
-    let arguments = unsafe { kernel.gather(call.words[request.parameters], extra) };
-    let Some(arguments) = &arguments else { return unseen(call) };
+    let arguments = unsafe { kernel.gather(call.words[request.parameters], extra, &mut bytes) };
+    let Some(arguments) = arguments else { return unseen(call) };
     context.is_in_doubt.store(true, Ordering::Relaxed);
     let launch = Launch {
         agent,
@@ -118,9 +119,10 @@ fn blocks_given(call: &Invocation, request: &Request) -> Option<Captured> {
     let cell = lock(&call.agent.context()?.kernels).get(&handle).cloned()?;
     let (kernel, extra) = (cell.get()?, request.extra.map_or(0, |index| call.words[index]));
     let twin = kernel.twin.as_ref()?;
+    let mut bytes = Arguments::new();
     // SAFETY: these are the launch's own arguments, and the layout is its kernel's.
-    let arguments = unsafe { kernel.gather(call.words[request.parameters], extra) }?;
-    Captured::new(call.agent, twin, arguments.into_vec())
+    let arguments = unsafe { kernel.gather(call.words[request.parameters], extra, &mut bytes) }?;
+    Captured::new(call.agent, twin, arguments.to_vec())
 }
 
 /// A launch of which nothing is known. The driver refuses most of these.

@@ -1,23 +1,36 @@
 //! Reads a launch's arguments.
 
 use cuvet_driver::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Kernel;
+
+/// Most of a framework's kernels need no more, and so no allocation.
+pub type Arguments = SmallVec<[u8; 2048]>;
 
 impl Kernel {
     /// The parameters' bytes, from an array of pointers or from a list of options that has them whole.
     ///
     /// # Safety
     /// The two must be what the program passed to a launch of this kernel.
-    pub unsafe fn gather(&self, parameters: u64, extra: u64) -> Option<SmallVec<[u8; 128]>> {
+    pub unsafe fn gather<'a>(
+        &self,
+        parameters: u64,
+        extra: u64,
+        bytes: &'a mut Arguments,
+    ) -> Option<&'a [u8]> {
         let size = self
             .parameters
             .iter()
             .map(|(offset, size)| (offset + size) as usize)
             .max()
             .unwrap_or(0);
-        let mut bytes: SmallVec<[u8; 128]> = smallvec![0; size];
+        bytes.reserve(size);
+        // SAFETY: there is room for that many, and they are written first.
+        unsafe {
+            bytes.as_mut_ptr().write_bytes(0, size);
+            bytes.set_len(size);
+        }
         // SAFETY: the driver would read exactly the same.
         unsafe {
             if parameters != 0 {

@@ -106,7 +106,7 @@ impl Launch<'_> {
         };
         state
             .journal
-            .send_launch(launch, &self.arguments[..self.arguments.len().min(RECORDED_BYTES)]);
+            .send_launch(&launch, &self.arguments[..self.arguments.len().min(RECORDED_BYTES)]);
         state.launches
     }
 

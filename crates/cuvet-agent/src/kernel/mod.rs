@@ -12,6 +12,7 @@ mod twin;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
+pub use arguments::Arguments;
 use cuvet_driver::*;
 use cuvet_ledger::event::{self, Call, Event, KernelId, Memory, Unchecked};
 pub use image::{Image, is_nvidias};

@@ -12,7 +12,7 @@ pub use libraries::{Library, list_if_changed};
 pub use python::Interpreter;
 use rule::Rule;
 use rustc_hash::FxHashMap;
-pub use scripts::Scripts;
+pub use scripts::{Script, Scripts};
 
 const MOST_FRAMES: usize = 64;
 const MOST_RULES: usize = 1 << 18;

@@ -111,10 +111,10 @@ impl Interpreter {
         }
     }
 
-    /// Gives `visit` each place, innermost first, for as long as it says to go on. They are good
-    /// until the current CUDA call returns. This runs for every tensor and launch, hence the loop.
+    /// Gives `visit` each place, innermost first. They are good until the current CUDA call returns.
+    /// This runs for every tensor and launch, hence the loop.
     #[inline(always)]
-    pub fn visit_places(&self, mut visit: impl FnMut(Place) -> bool) {
+    pub fn visit_places(&self, mut visit: impl FnMut(Place)) {
         let layout = &self.layout;
         // SAFETY: the first call takes nothing and needs no lock. Each pointer that is followed is
         // this thread's, in a structure of this version's layout, or is in a running code object.
@@ -132,8 +132,8 @@ impl Interpreter {
                 let instruction = word(frame + layout.instruction);
                 if code != 0 && instruction != 0 && word(code + 8) == self.code_type {
                     let (file, name) = (word(code + self.file), word(code + self.name));
-                    if file != 0 && name != 0 && !visit(Place { code, instruction, file, name }) {
-                        return;
+                    if file != 0 && name != 0 {
+                        visit(Place { code, instruction, file, name });
                     }
                 }
                 frame = word(frame + layout.previous);

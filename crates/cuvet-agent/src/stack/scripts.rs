@@ -1,9 +1,10 @@
 //! Puts Python's frames in a stack, in place of the interpreter's own.
 
 use std::cell::LazyCell;
+use std::hash::{Hash, Hasher};
 
 use cuvet_ledger::event::{Event, SCRIPT_ADDRESSES, StackId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::python::{Interpreter, Place};
 
@@ -14,72 +15,82 @@ thread_local! {
     }) };
 }
 
+/// A thread's Python frames at one moment.
+#[derive(Default)]
+pub struct Script {
+    /// Innermost first.
+    pub frames: Vec<u64>,
+    /// The stack of these frames alone, once it has an id.
+    pub stack: Option<StackId>,
+    starts_backward: bool,
+}
+
 #[derive(Default)]
 pub struct Scripts {
     /// Each place's address in stacks, and whether it is in PyTorch's way into a backward pass.
-    known: FxHashMap<Place, (u64, bool)>,
-    /// The last call's places, outermost first. The next call mostly shares all but a few.
-    recent: Vec<(Place, (u64, bool))>,
-    was_autograd: bool,
-    /// The same, innermost first.
-    places: Vec<Place>,
-    /// Innermost first.
-    pub frames: Vec<u64>,
-    /// The frames of the thread that waits for the backward pass, if its last call showed them.
-    waiting: Vec<u64>,
-    /// The stack of these frames alone, once it has an id.
-    pub stack: Option<StackId>,
+    places: FxHashMap<Place, (u64, bool)>,
+    /// By a 64-bit hash of the places, so that one seen before costs a single walk and lookup.
+    known: FxHashMap<u64, Script>,
+    /// That of the thread that waits for the backward pass, if its last call showed it.
+    waiting: Option<u64>,
 }
 
 impl Scripts {
     pub fn len(&self) -> usize {
-        self.known.len()
+        self.places.len().max(self.known.len())
     }
 
-    /// A framework makes several calls from one line.
-    fn is_where_it_was(&self, interpreter: &Interpreter) -> bool {
-        let (mut last, mut is_same) = (self.places.iter(), true);
-        interpreter.visit_places(|place| {
-            is_same = last.next() == Some(&place);
-            is_same
-        });
-        is_same && last.len() == 0
-    }
-
-    /// Makes `frames` those of the calling thread.
-    pub fn look(&mut self, interpreter: &Interpreter, mut send: impl FnMut(Event)) {
+    /// The calling thread's frames, if it has any.
+    pub fn look(
+        &mut self,
+        interpreter: &Interpreter,
+        send: impl FnMut(Event),
+    ) -> Option<&mut Script> {
         let is_autograd = IS_AUTOGRAD.with(|is| **is);
-        if is_autograd == self.was_autograd && self.is_where_it_was(interpreter) {
-            return;
-        }
-        self.places.clear();
+        let waiting = self.waiting.filter(|_| is_autograd);
+        let (mut hasher, mut is_empty) = (FxHasher::default(), waiting.is_none());
+        waiting.hash(&mut hasher);
         interpreter.visit_places(|place| {
-            self.places.push(place);
-            true
+            place.hash(&mut hasher);
+            is_empty = false;
         });
-        let outermost_first = self.places.iter().rev();
-        let shared = outermost_first.clone().zip(&self.recent);
-        let shared = shared.take_while(|(place, (last, _))| *place == last).count();
-        self.recent.truncate(shared);
-        for &place in outermost_first.skip(shared) {
-            let address = SCRIPT_ADDRESSES + self.known.len() as u64;
-            let found = *self.known.entry(place).or_insert_with(|| {
+        if is_empty {
+            return None;
+        }
+        let key = hasher.finish();
+        if !self.known.contains_key(&key) {
+            self.add(key, interpreter, waiting, send);
+        }
+        let script = self.known.get_mut(&key)?;
+        if !is_autograd {
+            self.waiting = script.starts_backward.then_some(key);
+        }
+        Some(script)
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        key: u64,
+        interpreter: &Interpreter,
+        waiting: Option<u64>,
+        mut send: impl FnMut(Event),
+    ) {
+        let mut script = Script::default();
+        interpreter.visit_places(|place| {
+            let address = SCRIPT_ADDRESSES + self.places.len() as u64;
+            let (address, starts_backward) = *self.places.entry(place).or_insert_with(|| {
                 let (file, function, line) = interpreter.describe(place);
                 let starts_backward = file.ends_with("/torch/autograd/__init__.py");
                 send(Event::ScriptFrame { address, file, function, line });
                 (address, starts_backward)
             });
-            self.recent.push((place, found));
+            script.frames.push(address);
+            script.starts_backward |= starts_backward;
+        });
+        if let Some(caller) = waiting.and_then(|key| self.known.get(&key)) {
+            script.frames.extend(&caller.frames);
         }
-        (self.stack, self.was_autograd) = (None, is_autograd);
-        self.frames.clear();
-        self.frames.extend(self.recent.iter().rev().map(|(_, (address, _))| address));
-        if is_autograd {
-            self.frames.extend(&self.waiting);
-        } else if !self.frames.is_empty() {
-            let starts_backward = self.recent.iter().any(|(_, (_, starts))| *starts);
-            self.waiting.clear();
-            self.waiting.extend(self.frames.iter().filter(|_| starts_backward));
-        }
+        self.known.insert(key, script);
     }
 }

@@ -3,7 +3,9 @@
 import ctypes
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, addressof, byref, c_uint64
+from functools import partial
 
 KERNEL = b"""
 .version 7.8 .target sm_80 .address_size 64
@@ -23,7 +25,7 @@ def words(*values):
 
 def call(name, *arguments):
     arguments = [c_uint64(it) if isinstance(it, int) else it for it in arguments]
-    return getattr(driver, name)(*arguments)  # launch
+    return getattr(driver, name)(*arguments)
 
 
 def ask(name, *arguments):
@@ -32,10 +34,16 @@ def ask(name, *arguments):
     return answer.value
 
 
+def prepared(data, first, count):
+    """A launch that adds no frame of this file's."""
+    pointers = words(0, 0, data, first % 2**64)
+    pointers[:2] = addressof(pointers) + 16, addressof(pointers) + 24
+    shape = map(c_uint64, [fill, 1, 1, 1, count, 1, 1, 0, stream])
+    return partial(driver.cuLaunchKernel, *shape, pointers, None)
+
+
 def launch(data, first, count):
-    arguments = words(data, first % 2**64)
-    pointers = words(addressof(arguments), addressof(arguments) + 8)
-    assert call("cuLaunchKernel", fill, 1, 1, 1, count, 1, 1, 0, stream, pointers, 0) == 0
+    assert prepared(data, first, count)() == 0  # launch
 
 
 def tell_pool(address, size):
@@ -56,8 +64,15 @@ def tell_pool(address, size):
         CFUNCTYPE(None, c_uint64, c_uint64)(slots[3 if size > 0 else 5])(0, addressof(batch))  # nvtx
 
 
+def become_autograd():
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("pt_autograd_0")
+    call("cuCtxSetCurrent", context)
+
+
 call("cuInit", 0)
-call("cuCtxSetCurrent", ask("cuDevicePrimaryCtxRetain", 0))
+context = ask("cuDevicePrimaryCtxRetain", 0)
+call("cuCtxSetCurrent", context)
 fill = ask("cuModuleGetFunction", ask("cuModuleLoadData", KERNEL), b"_ZN4grid4fillIiEEvPT_l")
 stream, arena = ask("cuStreamCreate", 0), ask("cuMemAlloc_v2", 64 << 20)
 if steps == ["unannounced"]:
@@ -81,6 +96,14 @@ for step in steps:
     elif step == "stale":
         tell_pool(middle, -512)
         launch(middle, 0, 128)
+    elif step == "backward":
+        # As in PyTorch, the caller makes the first gradient and then waits for another thread.
+        source = "lambda work: (first_gradient(), engine.submit(work).result())"
+        backward = eval(compile(source, "/site-packages/torch/autograd/__init__.py", "eval"))
+        first_gradient = prepared(middle, 0, 1)
+        with ThreadPoolExecutor(1, initializer=become_autograd) as engine:
+            backward(prepared(middle, 0, 128))
+            backward(prepared(middle, 0, 129))  # backward
     elif step == "correct":
         launch(middle, 0, 128)
         launch(middle, -128, 128)

@@ -66,6 +66,13 @@ fn blocks_have_their_own_bounds_and_lifetimes() {
 }
 
 #[test]
+fn a_fault_in_a_backward_pass_names_the_line_that_waits_for_it() {
+    let folder = Folder::new();
+    let Some((_, report)) = run(&folder, "", "pytorch backward") else { return };
+    assert_eq!(folder.findings(), json!([["out-of-bounds", line("backward")]]), "{report}");
+}
+
+#[test]
 fn a_captured_kernel_is_held_to_the_blocks_that_it_was_given() {
     for flags in ["", "--races"] {
         for (step, wanted, text) in [
