@@ -47,8 +47,10 @@ fn meets_marks(
     status == Some(86) && (1..=lines.len()).contains(&errors.len()) && errors.iter().all(is_marked)
 }
 
-/// Addresses differ from run to run.
+/// Addresses differ from run to run, and only a slow run shows its progress.
 fn normalised(report: &str) -> String {
+    let lines = report.split_inclusive('\n');
+    let report: String = lines.filter(|line| !line.starts_with("cuvet: adding checks")).collect();
     let mut parts = report.split("0x");
     let start = parts.next().unwrap_or_default().to_owned();
     parts.fold(start, |done, part| {
