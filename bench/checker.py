@@ -18,6 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import step
+
 HERE = Path(__file__).parent
 STARTS = 5
 REBUILT = "-fdevice-sanitize=memcheck"
@@ -148,6 +150,9 @@ def main() -> None:
             checkers = {"cuvet": measure([*cuvet, "--", *program], arguments.repeats, starts)}
             for title, command in commands.items():
                 checkers[title] = measure(["compute-sanitizer", *command], 1, min(starts, 1))
+            if arguments.python:
+                times = step.in_turns(arguments.cuvet)
+                native.others["resnet_ms"], checkers["cuvet"].others["resnet_ms"] = times
         unchecked = json.loads(report.read_text())["coverage"]["unchecked"]
 
     print(f"{name}, driver {driver}\n")

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 HERE = Path(__file__).parent
+PAIRS, ROUNDS = 6, 9
 
 
 def ask(worker: subprocess.Popen[str]) -> float:
@@ -22,28 +23,36 @@ def ask(worker: subprocess.Popen[str]) -> float:
     return float(worker.stdout.readline() or sys.exit(f"{worker.args!r} ended early"))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cuvet", default=str(HERE.parent / "target/release/cuvet"))
-    parser.add_argument("--pairs", type=int, default=4, help="of processes")
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
+def in_turns(cuvet: str, pairs: int = PAIRS, rounds: int = ROUNDS) -> tuple[float, float]:
+    """The median process's time for a step in milliseconds, natively and under cuvet."""
     native = [sys.executable, str(HERE / "python_workloads.py"), "turns"]
-    commands = [native, [options.cuvet, "run", "--device", "gpu", "--", *native]] * options.pairs
+    commands = [native, [cuvet, "run", "--device", "gpu", "--", *native]] * pairs
     with ExitStack() as stack:
         pipe = subprocess.PIPE
         workers = [
             stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
             for command in commands
         ]
-        rounds = [[ask(worker) for worker in workers] for _ in range(1 + options.rounds)]
+        turns = [[ask(worker) for worker in workers] for _ in range(1 + rounds)]
+    for worker in workers:
+        if worker.returncode != 0:
+            sys.exit(f"{worker.args!r} gave status {worker.returncode}")
     # The first round loads kernels.
-    times = [statistics.median(own) for own in zip(*rounds[1:], strict=True)]
+    times = [statistics.median(own) for own in zip(*turns[1:], strict=True)]
     for title, own in {"native": times[::2], "cuvet": times[1::2]}.items():
-        print(f"{title:7}{statistics.median(own):.2f} ms ({min(own):.2f} to {max(own):.2f})")
-    print(f"ratio  {statistics.median(times[1::2]) / statistics.median(times[::2]):.2f}x")
-    return int(any(worker.returncode for worker in workers))
+        print(f"{title:7}{statistics.median(own):.2f} ms a step ({min(own):.2f} to {max(own):.2f})")
+    return statistics.median(times[::2]), statistics.median(times[1::2])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cuvet", default=str(HERE.parent / "target/release/cuvet"))
+    parser.add_argument("--pairs", type=int, default=PAIRS, help="of processes")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    options = parser.parse_args()
+    native, checked = in_turns(options.cuvet, options.pairs, options.rounds)
+    print(f"ratio  {checked / native:.2f}x")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
