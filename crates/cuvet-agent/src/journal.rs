@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use cuvet_ledger::event::{Call, Event, Launch, StackId};
+use cuvet_ledger::event::{Call, Event, KernelId, Launch, StackId};
 use cuvet_wire::mailbox::Mailbox;
 use cuvet_wire::{Address, KEY_VARIABLE, SESSION_VARIABLE, Sender};
 use rustc_hash::FxHashMap;
@@ -46,6 +46,8 @@ pub struct Journal {
     frames: Vec<u64>,
     scripts: Scripts,
     stacks: FxHashMap<Box<[u64]>, StackId>,
+    /// By Python's frames, the kernel and the stack pointer.
+    launch_stacks: FxHashMap<(StackId, KernelId, u64), StackId>,
 }
 
 impl Journal {
@@ -57,6 +59,7 @@ impl Journal {
             frames: Vec::new(),
             scripts: Scripts::default(),
             stacks: FxHashMap::default(),
+            launch_stacks: FxHashMap::default(),
         }
     }
 
@@ -66,8 +69,8 @@ impl Journal {
 
     /// Call before a failure that a kernel's fault caused is sent.
     pub fn send_assertion(&mut self) {
-        if let Some(dump) = crate::assertion::take_dump() {
-            self.send(Event::CoreDump(dump));
+        for event in crate::assertion::take_events() {
+            self.send(event);
         }
     }
 
@@ -144,9 +147,32 @@ impl Journal {
         id
     }
 
+    /// The whole stack of a launch from deep inside a framework, which names its operator. That is
+    /// slow to walk, so it is taken to be the same whenever one place in Python leads to one kernel
+    /// at one depth of the native stack.
+    pub fn framework_stack(&mut self, kernel: KernelId, from: Registers) -> StackId {
+        self.forget_stacks_if_full();
+        let script = match self.script() {
+            Some(Script { stack: Some(id), .. }) => *id,
+            Some(_) => self.brief_stack(from),
+            None => return self.stack(from),
+        };
+        let key = (script, kernel, from.stack);
+        if let Some(&id) = self.launch_stacks.get(&key) {
+            return id;
+        }
+        let (known, id) = (self.stacks.len(), self.stack(from));
+        // Otherwise ids have started again, and the key's is stale.
+        if self.stacks.len() >= known {
+            self.launch_stacks.insert(key, id);
+        }
+        id
+    }
+
     fn forget_stacks_if_full(&mut self) {
-        if self.stacks.len().max(self.scripts.len()) >= MAX_STACKS {
+        if self.stacks.len().max(self.scripts.len()).max(self.launch_stacks.len()) >= MAX_STACKS {
             self.stacks.clear();
+            self.launch_stacks.clear();
             self.scripts = Scripts::default();
         }
     }

@@ -62,6 +62,9 @@ pub struct Analysis {
     pub patterns: BTreeMap<String, bool>,
     pub suppressions: Suppressions,
     window: LaunchWindow,
+    api_errors: bool,
+    /// Whether a run in which no process uses CUDA may pass.
+    pub is_cuda_optional: bool,
     /// The processes that have had a new error, and can go on, since this was last emptied.
     pub erring: BTreeSet<ProcessKey>,
     processes: HashMap<ProcessKey, Process>,
@@ -85,6 +88,8 @@ impl Analysis {
             patterns: BTreeMap::new(),
             suppressions,
             window: LaunchWindow::default(),
+            api_errors: false,
+            is_cuda_optional: false,
             erring: BTreeSet::new(),
             processes: HashMap::new(),
             by_cause: HashMap::new(),
@@ -99,6 +104,7 @@ impl Analysis {
             self.process_count += 1;
             let options = Options {
                 leaks: self.setting.leaks,
+                api_errors: self.api_errors,
                 window: self.window,
                 lists_buffer_changes: self.usage.is_some(),
                 is_pointer: names::is_pointer,
@@ -145,6 +151,8 @@ impl Analysis {
             Remark::Pattern(pattern) => _ = self.patterns.entry(pattern).or_default(),
             Remark::Claim(claim) => self.symbols.claim(claim),
             Remark::Window(window) => self.window = window,
+            Remark::CudaOptional => self.is_cuda_optional = true,
+            Remark::ApiErrors => self.api_errors = true,
             Remark::Unheard(why) => _ = self.coverage.lost.insert(why),
             Remark::Limitation(what) => _ = self.coverage.limitations.insert(what),
         }

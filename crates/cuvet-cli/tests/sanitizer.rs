@@ -34,7 +34,6 @@ fn flags_that_cannot_matter_are_taken_if_they_are_well_formed() {
     for flags in [flags, "--force-blocking-launches no --require-cuda-init no"] {
         let (status, log, _) = cuvet(flags, "echo started");
         assert!(status == 0 && log.starts_with("started\n"), "{log}");
-        assert_eq!(log.contains("not checked: --report-api-errors"), flags.contains("api"));
     }
     for flags in ["--padding wide", "--mode attach", "--xml", "--kernel-name fill"] {
         let (status, output, _) = cuvet(flags, "echo started");
@@ -48,7 +47,8 @@ fn a_run_that_proves_nothing_never_says_zero_errors() {
     assert!(log.contains("never used CUDA") && log.ends_with("ERROR SUMMARY: 1 error\n"), "{log}");
     assert_eq!(status, 125);
 
-    let (status, log, _) = cuvet("--tool=memcheck --require-cuda-init no", "true");
+    let (status, log, errors) = cuvet("--tool=memcheck --require-cuda-init no", "true");
+    assert!(log.contains("cuvet: nothing to check;") && errors.is_empty(), "{log}{errors}");
     assert!(log.ends_with("\n========= ERROR SUMMARY: 0 errors\n"), "{log}");
     assert_eq!(status, 0);
 }

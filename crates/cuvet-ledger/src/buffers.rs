@@ -30,6 +30,8 @@ pub enum BufferChange {
 pub struct Buffer {
     pub address: u64,
     pub size: u64,
+    /// The bytes of its allocation before `address`, which a library keeps for itself.
+    pub header: u64,
     pub memory: Memory,
     pub device: u32,
     pub name: Option<String>,
@@ -55,6 +57,11 @@ impl Buffer {
         BufferId(self.born)
     }
 
+    /// The address that was allocated, and that a free must be given.
+    pub fn base(&self) -> u64 {
+        self.address - self.header
+    }
+
     pub fn end(&self) -> u64 {
         self.address.saturating_add(self.size)
     }
@@ -69,7 +76,7 @@ impl Buffer {
     }
 
     pub(crate) fn owns(&self, address: u64) -> bool {
-        (self.address..self.reach()).contains(&address)
+        (self.base()..self.reach()).contains(&address)
     }
 
     /// Whether it is certain that the CPU cannot follow its addresses.
@@ -140,7 +147,7 @@ impl Buffers {
 
     fn forget(&mut self, id: BufferId) {
         let Some(buffer) = self.records.remove(&id) else { return };
-        self.owners[Layer::of(&buffer) as usize].remove(buffer.address..buffer.reach());
+        self.owners[Layer::of(&buffer) as usize].remove(buffer.base()..buffer.reach());
         if let Some(changes) = self.changes.as_mut().filter(|_| buffer.is_live()) {
             changes.push(BufferChange::Gone(id));
         }
@@ -149,7 +156,7 @@ impl Buffers {
     /// Marks the live buffer that starts at `address` as freed, and gives it.
     pub fn release(&mut self, layer: Layer, address: u64, freed: Freed) -> Option<&Buffer> {
         let owner = self.owner_mut(layer, address);
-        let buffer = owner.filter(|it| it.address == address && it.is_live())?;
+        let buffer = owner.filter(|it| it.base() == address && it.is_live())?;
         buffer.freed = Some(freed);
         let buffer = buffer.clone();
         if let Some(changes) = &mut self.changes {
@@ -162,6 +169,19 @@ impl Buffers {
             self.forget(oldest.id());
         }
         self.freed.back()
+    }
+
+    /// Names the driver's live buffer that starts at `address`, and sets its header apart.
+    pub fn label(&mut self, address: u64, header: u64, label: String) {
+        if let Some(buffer) = self.owner_mut(Layer::Driver, address)
+            && buffer.is_live()
+            && (buffer.address, buffer.header) == (address, 0)
+            && header < buffer.end() - address
+        {
+            buffer.name = Some(label).filter(|label| !label.is_empty());
+            (buffer.address, buffer.size) = (address + header, buffer.size - header);
+            buffer.header = header;
+        }
     }
 
     pub fn shield(&mut self, address: u64) {

@@ -216,6 +216,37 @@ pub enum Event {
         memory: Box<GraphMemory>,
     },
     GraphMemoryTransfer(Box<GraphMemoryTransfer>),
+    /// A library has named the allocation that starts here. Its first `header` bytes are that
+    /// library's own, and no part of the buffer that kernels use.
+    BufferLabel {
+        address: u64,
+        header: u64,
+        label: String,
+    },
+    /// What a library calls this thread's launches from now on.
+    LaunchLabel {
+        thread: u32,
+        label: Option<String>,
+    },
+    /// Sent before the failure that it causes.
+    Assertion(Box<Assertion>),
+    /// A call of the runtime returned an error, whether or not a driver call failed inside it.
+    RuntimeFailed {
+        call: Call,
+        code: u32,
+        error: String,
+        reason: Option<String>,
+    },
+}
+
+/// A kernel's failed assertion, as the first thread to fail it printed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assertion {
+    pub expression: String,
+    pub file: String,
+    pub line: u32,
+    pub thread: [u32; 3],
+    pub block: [u32; 3],
 }
 
 /// An operand of a library's call, or a tensor map's tensor, that may not lie in one live buffer.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::event::{CoreDump, DeviceFault, Kernel, Site, SourceFrame, Usage};
+use crate::event::{Assertion, CoreDump, DeviceFault, Kernel, Site, SourceFrame, Usage};
 use crate::hazard::Hazard;
 use crate::refusal::Refusal;
 use crate::{Activity, Buffer, CallSite, Kind, Launched, Severity, Stack};
@@ -42,6 +42,7 @@ pub enum Problem {
         reader: Option<CallSite>,
         launch_between: bool,
     },
+    Failed(Failure),
     Refusal(Box<Refusal>),
     Texture(Box<StaleTexture>),
     Fatal(Box<FatalFault>),
@@ -254,6 +255,7 @@ pub struct FatalFault {
     /// The first call to report it; `None` if the process ended first.
     pub failure: Option<Failure>,
     pub dump: Option<CoreDump>,
+    pub assertion: Option<Assertion>,
     /// The latest launches that may have faulted, one for each kernel and call stack.
     pub candidates: Vec<Candidate>,
     /// How many more there are.

@@ -19,6 +19,8 @@ pub struct Launched {
     pub id: LaunchId,
     pub call: CallSite,
     pub kernel: Arc<Kernel>,
+    /// The name that the program gave it through a library, as in Kokkos's `parallel_for`.
+    pub label: Option<Arc<str>>,
     pub device: u32,
     pub stream: u64,
     pub grid: [u32; 3],

@@ -48,6 +48,7 @@ kinds! {
     StackOverflow "stack-overflow"
     LaunchFailure "launch-failure"
     StaleError "stale-error"
+    ApiError "api-error"
     UninitializedRead "uninitialized-read"
     StreamRace "stream-race"
     Leak "leak"

@@ -24,6 +24,8 @@ const LISTED_NULL_SOURCES: usize = 3;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub leaks: bool,
+    /// Whether a call that fails is an error in itself.
+    pub api_errors: bool,
     pub window: LaunchWindow,
     pub lists_buffer_changes: bool,
     /// Given a kernel's mangled name and a parameter's index, whether its type is a pointer, a
@@ -35,6 +37,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             leaks: false,
+            api_errors: false,
             window: LaunchWindow::default(),
             lists_buffer_changes: false,
             is_pointer: |_, _| None,
@@ -66,6 +69,8 @@ pub struct Ledger {
     /// Whether a freed address has had a new owner.
     has_reused: bool,
     launch_counter: LaunchCounter,
+    /// By thread, what a library calls its launches for now.
+    launch_labels: HashMap<u32, Arc<str>>,
     /// How many checked launches no wait has followed.
     unawaited: u64,
     pub(crate) exiting: bool,
@@ -145,6 +150,7 @@ impl Ledger {
                     let buffer = Buffer {
                         address,
                         size,
+                        header: 0,
                         memory,
                         device,
                         name,
@@ -210,6 +216,17 @@ impl Ledger {
                 let failure = Failure { call: self.stacks.site(failed), code, error, reason };
                 self.stale(failure, self.stacks.site(reader), launch_between);
             }
+            Event::RuntimeFailed { call, code, error, reason } => {
+                self.api_error(Failure { call: self.stacks.site(call), code, error, reason });
+            }
+            Event::BufferLabel { address, header, label } => {
+                self.buffers.label(address, header, label);
+            }
+            Event::LaunchLabel { thread, label: Some(label) } => {
+                self.launch_labels.insert(thread, label.into());
+            }
+            Event::LaunchLabel { thread, label: None } => _ = self.launch_labels.remove(&thread),
+            Event::Assertion(assertion) => self.fatality.assertion = Some(*assertion),
             Event::RuntimeWatch { missing } => self.coverage.runtime_unwatched = missing,
             Event::Observed(seen) => self.observed(*seen),
             Event::CoreDump(dump) => self.fatality.dump = Some(dump),
@@ -264,6 +281,7 @@ impl Ledger {
         let kernel = self.launch_counter.count(kernel, self.options.window);
         let launch = Launched {
             id: launch.id,
+            label: self.launch_labels.get(&launch.call.thread).cloned(),
             call: self.begin(launch.call),
             checked: launch.rewritten && kernel.unchecked.is_none(),
             kernel,

@@ -28,6 +28,13 @@ pub struct CallSite {
     pub stack: Stack,
 }
 
+impl CallSite {
+    /// Whether it is a call of the CUDA runtime, and not of the driver.
+    pub fn is_runtimes(&self) -> bool {
+        self.name.starts_with("cuda")
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Stacks {
     /// By start address.

@@ -20,6 +20,11 @@ struct Span { u64 start, end, bitmaps[4]; u32 origin, spare; };
 // copy of unwritten bytes.
 struct Page { u64 key; u32 origin, computed_at; u32 bits[4][128]; };
 
+// The first thread to pass another the result of some site's arithmetic on an unwritten value. That
+// site, from 1, is in bits 16 to 31 of `thread`.
+struct Sender { u64 thread, block; };
+constexpr u32 SENDERS = 8;
+
 struct Watch {
   u32 flags, range_count;
   u64 page_count;
@@ -33,6 +38,7 @@ struct Watch {
   u16 has_copies, has_spread;  // a page, and a span, has held a copy of unwritten bytes
   u32 claimed, site, origin;
   u64 how, thread, block;
+  Sender senders[SENDERS];
   u64 changes[];
 };
 

@@ -84,16 +84,36 @@ INLINE void note_origin(u32& known, u32 origin) {
   if (earlier && earlier != origin) *(volatile u32*)&known = UNKNOWN_ORIGIN;
 }
 
+INLINE u64 own_thread() {
+  return __nvvm_read_ptx_sreg_tid_x() | u64(__nvvm_read_ptx_sreg_tid_y()) << 32 |
+         u64(__nvvm_read_ptx_sreg_tid_z()) << 48;
+}
+
+INLINE u64 own_block() {
+  return __nvvm_read_ptx_sreg_ctaid_x() | u64(__nvvm_read_ptx_sreg_ctaid_y()) << 32 |
+         u64(__nvvm_read_ptx_sreg_ctaid_z()) << 48;
+}
+
 // The launch's first use of an unwritten value is the one reported.
 CALLED void __cuvet_watch_use(Watch* watch, u32 site, u32 how, u32 tag) {
   if (fresh(watch->claimed) || __nvvm_atom_xchg_gen_i((int*)&watch->claimed, 1)) return;
   watch->site = tag >> 16 ? (tag >> 16) - 1 : site;
   watch->how = tag >> 16 ? Arithmetic : how;
   watch->origin = tag & ORIGIN;
-  watch->thread = __nvvm_read_ptx_sreg_tid_x() | u64(__nvvm_read_ptx_sreg_tid_y()) << 32 |
-                  u64(__nvvm_read_ptx_sreg_tid_z()) << 48;
-  watch->block = __nvvm_read_ptx_sreg_ctaid_x() | u64(__nvvm_read_ptx_sreg_ctaid_y()) << 32 |
-                 u64(__nvvm_read_ptx_sreg_ctaid_z()) << 48;
+  watch->thread = own_thread();
+  watch->block = own_block();
+}
+
+// Comes before a thread passes on a value that came of arithmetic. The first to do so cannot have
+// received it, so that is the thread to name if another then stores it.
+CALLED void __cuvet_watch_send(Watch* watch, u32 tag) {
+#pragma nounroll
+  for (Sender* sender = watch->senders; sender < watch->senders + SENDERS; sender++) {
+    u64 known = fresh(sender->thread), own = own_thread() | (tag & ~ORIGIN);
+    if (!known) known = __nvvm_atom_cas_gen_ll((long long*)&sender->thread, 0, own);
+    if (!known) sender->block = own_block();
+    if (!known || u32(known) >> 16 == tag >> 16) return;
+  }
 }
 
 // An access of any size, which leaves what it writes written.
@@ -164,6 +184,8 @@ CALLED void __cuvet_watch_store(Watch* watch, u64 address, u32 size, u64 mask, u
   if (!mask) return;
   address = place(address);
   if (tag >> 16 && address < PRIVATE) return __cuvet_watch_use(watch, 0, Arithmetic, tag);
+  bool is_shared = address >> 62 == 1;
+  if (tag >> 16 && is_shared) __cuvet_watch_send(watch, tag);
   u32 bytes = 0;
 #pragma nounroll
   for (u32 bit = 1; mask; mask >>= 8, bit <<= 1) bytes |= (mask & 255) == 255 ? bit : 0;

@@ -41,6 +41,10 @@ pub const KERNELS_VARIABLE: &str = "CUVET_KERNELS";
 pub const SKIPPED_KERNELS_VARIABLE: &str = "CUVET_SKIPPED_KERNELS";
 /// What `--instrument` was given.
 pub const INSTRUMENT_VARIABLE: &str = "CUVET_INSTRUMENT";
+/// The library that Kokkos loads as its tool, and the same variable's older name. Kokkos aborts if
+/// the two differ.
+pub const KOKKOS_TOOL_VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
+pub const OLD_KOKKOS_TOOL_VARIABLE: &str = "KOKKOS_PROFILE_LIBRARY";
 
 /// This process's rank in a job, as its launcher gives it.
 pub fn rank() -> Option<u32> {

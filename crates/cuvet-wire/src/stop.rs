@@ -37,6 +37,8 @@ pub fn needs_verdict(event: &Event) -> bool {
             | Event::Launch(_)
             | Event::Replay { .. }
             | Event::Shield { .. }
+            | Event::BufferLabel { .. }
+            | Event::LaunchLabel { .. }
             | Event::Captured { .. }
             | Event::ReplayOfCaptured { .. }
             | Event::Crash { .. }

@@ -1,4 +1,4 @@
-"""A raw kernel overruns an array inside CuPy's pool. Its line counts from the string's start."""
+"""A raw kernel overruns an array inside CuPy's pool. It is shown at its line in this file."""
 
 import sys
 

@@ -35,6 +35,9 @@ fn try_start(
         Some(library) => library.symbol(name),
         None => cuvet_sim::symbol(name),
     };
+    if let Some(function) = library.and_then(|library| library.symbol("cuInit")) {
+        crate::assertion::listen_to(function);
+    }
     let mut journal = Journal::join();
     let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     journal.send(Event::Process {

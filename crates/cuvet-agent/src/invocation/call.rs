@@ -1,7 +1,7 @@
 //! Forwards a call, and describes it for the ledger.
 
 use cuvet_driver::{CUDA_ERROR_NOT_FOUND, CUresult, CUstream};
-use cuvet_ledger::event::{Call, Event};
+use cuvet_ledger::event::{Call, Event, KernelId};
 
 use super::argument::Argument;
 use super::frame::{Frame, WORDS};
@@ -24,8 +24,8 @@ pub struct Callee {
 
 pub struct Invocation<'a> {
     pub callee: &'a Callee,
-    /// The native frames are a framework's, and of no use beside Python's.
-    pub is_brief: bool,
+    /// The kernel, if the call launches one of a framework's.
+    pub frameworks_kernel: Option<KernelId>,
     tracker: &'a Tracker,
     frame: &'a Frame,
     /// The arguments that will be forwarded.
@@ -38,7 +38,7 @@ pub struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     pub fn new(tracker: &'a Tracker, callee: &'a Callee, frame: &'a Frame) -> Self {
         let (words, described, forwarded) = (frame.words, None, None);
-        Self { callee, is_brief: false, tracker, frame, words, described, forwarded }
+        Self { callee, frameworks_kernel: None, tracker, frame, words, described, forwarded }
     }
 
     /// Those past the call's own arguments hold anything.
@@ -109,10 +109,9 @@ impl<'a> Invocation<'a> {
         let describe = || Call {
             name: runtime_call().unwrap_or(self.callee.name).into(),
             thread: thread_id(),
-            stack: if self.is_brief {
-                journal.brief_stack(self.frame.caller)
-            } else {
-                journal.stack(self.frame.caller)
+            stack: match self.frameworks_kernel {
+                Some(kernel) => journal.framework_stack(kernel, self.frame.caller),
+                None => journal.stack(self.frame.caller),
             },
         };
         self.described.get_or_insert_with(describe).clone()

@@ -23,12 +23,14 @@ pub struct Buffer {
     pub is_exported: bool,
     /// It is stream-ordered or mapped, and the host may write it.
     pub is_on_host: bool,
+    /// Its allocation starts before it, with a library's header.
+    pub has_header: bool,
 }
 
 impl Buffer {
     pub fn new(end: u64, memory: Memory, device: u32, context: CUcontext) -> Self {
-        let (is_exported, is_on_host) = (false, false);
-        Self { end, memory, device, context, owner: 0, padding: 0, is_exported, is_on_host }
+        let (owner, padding, is_exported, is_on_host, has_header) = Default::default();
+        Self { end, memory, device, context, owner, padding, is_exported, is_on_host, has_header }
     }
 
     /// A block that another's pool handed out.

@@ -87,7 +87,7 @@ impl Buffers {
 
     /// The allocation that starts here, which a pool's block is not.
     pub fn starting_at(&self, start: u64) -> Option<Buffer> {
-        let shown = self.live.starting_at(start);
+        let shown = self.live.starting_at(start).filter(|it| !it.has_header);
         let shown = shown.filter(|it| !matches!(it.memory, Memory::Registered | Memory::PoolBlock));
         self.hidden.get(&start).copied().or(shown)
     }
@@ -175,6 +175,13 @@ impl Buffers {
         self.pools.insert(start, model);
     }
 
+    /// From now on an allocation is live only after its first `header` bytes.
+    pub(super) fn set_header_apart(&mut self, start: u64, whole: Buffer, header: u64) {
+        self.add_pool(start, whole);
+        let changed = self.live.insert(start + header, Buffer { has_header: true, ..whole });
+        self.log(changed);
+    }
+
     /// The device of the allocation or the pool that holds an address.
     pub fn device_of(&self, address: u64) -> Option<u32> {
         self.pools.containing(address).or_else(|| self.containing(address)).map(|(_, it)| it.device)
@@ -251,7 +258,7 @@ impl Buffers {
     pub fn select(&self, is_wanted: impl Fn(&Buffer) -> bool) -> BTreeMap<u64, Buffer> {
         let all =
             self.live.iter().chain(self.hidden.iter().map(|(&start, &buffer)| (start, buffer)));
-        all.filter(|(_, buffer)| is_wanted(buffer)).collect()
+        all.filter(|(_, buffer)| !buffer.has_header && is_wanted(buffer)).collect()
     }
 
     /// Removes the allocations that `is_gone` picks, and returns their addresses.

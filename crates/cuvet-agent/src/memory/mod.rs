@@ -6,6 +6,7 @@ mod buffers;
 mod captures;
 mod carving;
 mod changes;
+mod labels;
 mod news;
 mod padding;
 mod pieces;

@@ -119,6 +119,7 @@ impl State {
         self.news.retain(|news| news.context != context);
         self.quarantine.forget(|buffer| buffer.context == context);
         self.has_device_fault = false;
+        crate::assertion::forget();
         let addresses = self.buffers.discard(|buffer| buffer.context == context);
         self.textures.end_context(context);
         self.journal.send(Event::Discard { call, addresses });

@@ -74,7 +74,7 @@ fn checked(
         settled: &[],
         marks: None,
     };
-    call.is_brief = kernel.is_frameworks;
+    call.frameworks_kernel = kernel.is_frameworks.then_some(kernel.id);
     let described = call.described();
     let mut submit = |twin: Option<(CUfunction, &[_])>| {
         call.restore();

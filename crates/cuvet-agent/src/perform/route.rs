@@ -18,6 +18,7 @@ pub fn perform(agent: &Agent, mut operation: Operation, call: &mut Invocation) -
         Some(watch) => watch.around(&operation, call, &|call| route(agent, &operation, call)),
         None => route(agent, &operation, call),
     };
+    let result = crate::assertion::native_result(result);
     // The runtime looks up calls that the driver may lack.
     let is_probe = matches!(operation, Operation::Setup(Setup::LookUp { .. }));
     if !result.is_ok() && result != CUDA_ERROR_NOT_READY && !is_probe {

@@ -1,5 +1,6 @@
-//! The ways in by which other people's pools announce their blocks.
+//! The ways in by which other people's pools announce their blocks, and Kokkos its labels.
 
+mod kokkos;
 mod nvtx;
 mod pytorch;
 mod stand_in;

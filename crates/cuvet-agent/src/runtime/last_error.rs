@@ -108,6 +108,8 @@ pub fn returned(
         } else if code != 0 && code != NOT_READY {
             let failure = from_driver
                 .unwrap_or_else(|| Failure { call: tracker.call_here(name), reason: None });
+            let (call, reason) = (failure.call.clone(), failure.reason.clone());
+            tracker.send(Event::RuntimeFailed { call, code, error: error(), reason });
             *last = Some(LastError {
                 failure,
                 code,

@@ -45,9 +45,14 @@ const DEVICE_FLAGS: &[&str] = &[
     "-mllvm", "-simplifycfg-hoist-common=false", "-mllvm", "-disable-licm-promotion",
 ];
 
-/// Every call keeps its frame, so that a call stack names the line that made it.
-const HOST_FLAGS: [&str; 6] =
-    ["-c", "-g", "-fPIC", "-fwrapv", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"];
+/// Every call keeps its frame and is merged with no other, so that a call stack names the line that
+/// made it.
+#[rustfmt::skip]
+const HOST_FLAGS: &[&str] = &[
+    "-c", "-g", "-fPIC", "-fwrapv", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls",
+    "-mllvm", "-enable-tail-merge=false", "-mllvm", "-simplifycfg-sink-common=false",
+    "-mllvm", "-simplifycfg-hoist-common=false",
+];
 
 pub struct Compiler {
     pub request: Request,

@@ -1,14 +1,14 @@
 //! The one way in which addresses, buffers and arguments are described.
 
-use cuvet_ledger::Buffer;
 use cuvet_ledger::event::Memory;
 use cuvet_ledger::finding::{Argument, NullSource, Target};
+use cuvet_ledger::{Buffer, Launched};
 
 use super::diagnostic::Role;
 use super::place::quoted;
 use super::words::{bytes, number, sized};
 use super::writer::Writer;
-use crate::symbols::names;
+use crate::symbols::{Member, Word, names};
 
 pub fn memory_name(memory: Memory) -> &'static str {
     match memory {
@@ -63,15 +63,28 @@ pub fn element(address: u64, size: u64, (start, end): (u64, u64)) -> String {
     }
 }
 
-/// "argument 2", or "the field at byte 16 of argument 2".
-pub fn argument_name(argument: &Argument) -> String {
-    match argument.field {
-        Some(offset) => format!("the field at byte {offset} of argument {}", argument.index + 1),
-        None => format!("argument {}", argument.index + 1),
-    }
-}
-
 impl Writer<'_> {
+    /// "argument 2", "the field at byte 16 of argument 2", or what debug information calls it.
+    pub(super) fn argument_name(&mut self, launch: &Launched, argument: &Argument) -> String {
+        let (kernel, number) = (&launch.kernel, argument.index + 1);
+        let word = Word {
+            parameter: argument.index as u32,
+            size: kernel.parameters.get(argument.index).map_or(0, |&(_, size)| size),
+            offset: argument.field.unwrap_or(0),
+            may_be_lambda: names::may_be_lambda(&kernel.name, argument.index),
+        };
+        let member = match argument.field {
+            None if !word.may_be_lambda => Member::Unnamed,
+            _ => self.symbols.member(&launch.call.stack, word),
+        };
+        match (member, argument.field) {
+            (Member::Capture(name), _) => format!("the capture `{name}` in argument {number}"),
+            (_, None) => format!("argument {number}"),
+            (Member::Field(path), _) => format!("the field `{path}` of argument {number}"),
+            (_, Some(offset)) => format!("the field at byte {offset} of argument {number}"),
+        }
+    }
+
     /// "device memory, allocated at solver.cu:12".
     pub(super) fn origin(&mut self, buffer: &Buffer) -> String {
         let verb = match buffer.memory {

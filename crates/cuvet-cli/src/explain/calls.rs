@@ -9,7 +9,7 @@ use super::diagnostic::leak_message;
 use super::place::{place, quoted};
 use super::words::bytes;
 use super::writer::Writer;
-use crate::symbols::{Frame, Owner, is_cuda_library};
+use crate::symbols::{Frame, Owner, is_cuda_library, is_cuda_runtime, is_runtime_call};
 
 impl Writer<'_> {
     fn locate_call(&mut self, call: &CallSite) {
@@ -72,7 +72,7 @@ impl Writer<'_> {
             return self.out.label = format!("address {address:#x}");
         };
         let noun = buffer_noun(buffer, buffer.size);
-        (self.out.message, self.out.label) = match address - buffer.address {
+        (self.out.message, self.out.label) = match address - buffer.base() {
             0 if !buffer.is_live() => (format!("{noun} is freed twice"), "freed again here".into()),
             0 => {
                 let label = match buffer.memory {
@@ -127,6 +127,29 @@ impl Writer<'_> {
         self.note(format!("`{}` returned the old error{inside}{at}", reader.name));
     }
 
+    pub(super) fn failed_call(&mut self, failure: &Failure) -> Option<()> {
+        let Failure { call, error, code, .. } = failure;
+        self.locate_call(call);
+        let is_in_library = self.out.stack.iter().any(|frame| self.is_nvidias_library(frame));
+        // The runtime calls the driver outside its own calls too, as when it registers kernels.
+        let is_runtimes_own = !call.is_runtimes()
+            && self.out.stack.first().is_some_and(is_cuda_runtime)
+            && !self.out.stack.iter().any(is_runtime_call);
+        if is_in_library || is_runtimes_own {
+            return None;
+        }
+        self.out.message = format!("`{}` failed with {error}", call.name);
+        self.out.label = format!("returned {code}");
+        self.out.failed_call = Some((call.name.to_string(), format!("{error} (error {code})")));
+        self.note_reason(failure);
+        Some(())
+    }
+
+    fn is_nvidias_library(&self, frame: &Frame) -> bool {
+        self.symbols.owner(frame) == Owner::CudaLibrary
+            && frame.module.as_deref().is_some_and(is_cuda_library)
+    }
+
     pub(super) fn note_reason(&mut self, failure: &Failure) {
         if let Some(reason) = &failure.reason {
             self.note(format!("the driver said: {}", reason.trim()));
@@ -145,11 +168,7 @@ impl Writer<'_> {
 
     pub(super) fn leak(&mut self, first: &Buffer, total: u64) -> Option<()> {
         self.locate_call(&first.allocated);
-        let in_library = |frame: &Frame| {
-            self.symbols.owner(frame) == Owner::CudaLibrary
-                && frame.module.as_deref().is_some_and(is_cuda_library)
-        };
-        if self.out.stack.iter().any(in_library) {
+        if self.out.stack.iter().any(|frame| self.is_nvidias_library(frame)) {
             return None;
         }
         self.out.message = leak_message(self.out.count, total);

@@ -60,7 +60,8 @@ impl Writer<'_> {
                     Memory::Managed => " while the device may be using it",
                     _ => "",
                 };
-                let (offset, noun) = (address - buffer.address, buffer_noun(buffer, buffer.size));
+                let (offset, noun) =
+                    (address.saturating_sub(buffer.address), buffer_noun(buffer, buffer.size));
                 self.out.message = format!("the CPU {verb} {memory}{when}");
                 self.out.label = format!("byte {offset} of {noun}; the program died of {signal}");
                 let help = match buffer.memory {

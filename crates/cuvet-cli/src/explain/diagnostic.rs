@@ -68,6 +68,12 @@ pub struct Diagnostic {
     /// The executable or library that holds the faulting code.
     pub module: Option<String>,
     pub leaked_bytes: Option<u64>,
+    /// The launch's label, or the framework's operator that made it.
+    pub operation: Option<String>,
+    /// The expression of a failed assertion.
+    pub assertion: Option<String>,
+    /// The name of a call that failed, and of its error.
+    pub failed_call: Option<(String, String)>,
 }
 
 impl Diagnostic {
@@ -95,6 +101,9 @@ impl Diagnostic {
             buffer: None,
             module: None,
             leaked_bytes: None,
+            operation: None,
+            assertion: None,
+            failed_call: None,
         }
     }
 

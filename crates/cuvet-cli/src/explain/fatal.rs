@@ -1,12 +1,14 @@
 //! Faults that killed the context.
 
 use cuvet_ledger::Kind;
+use cuvet_ledger::event::Assertion;
 use cuvet_ledger::finding::{Candidate, FatalFault, Target};
 
-use super::address::{argument_name, buffer_noun};
+use super::address::buffer_noun;
 use super::place::quoted;
 use super::words::{count, triple};
 use super::writer::Writer;
+use crate::symbols::{Frame, Owner};
 
 /// By the numbers of `CUDBGException_t`.
 fn exception_name(exception: u32) -> Option<&'static str> {
@@ -42,7 +44,7 @@ fn error_name(code: u32) -> &'static str {
 
 impl Writer<'_> {
     pub(super) fn fatal_fault(&mut self, fault: &FatalFault) {
-        let FatalFault { failure, dump, candidates, unlisted, before } = fault;
+        let FatalFault { failure, dump, assertion, candidates, unlisted, before } = fault;
         let only = if let [only] = &candidates[..] { Some(&only.launch) } else { None };
         let kernel = dump.as_ref().and_then(|dump| dump.kernel.clone());
         let kernel = kernel.or(only.map(|launch| launch.kernel.name.clone()));
@@ -78,6 +80,9 @@ impl Writer<'_> {
                 self.out.label += &format!(", in the warp of thread {thread} of block {block}");
             }
         }
+        if let Some(assertion) = assertion {
+            self.note_assertion(assertion, &mut frames);
+        }
         self.note_candidates(candidates, *unlisted);
         if self.out.kind == Kind::StackOverflow {
             self.note_stack_limit(launch);
@@ -87,6 +92,7 @@ impl Writer<'_> {
             (None, Some(launch), _) => {
                 self.out.label = "the only launch that can have faulted".to_owned();
                 self.out.stack = self.launch_frames(launch);
+                self.set_operation(launch);
             }
             (None, None, _) => self.out.label = "the fault was reported here".to_owned(),
         }
@@ -99,12 +105,29 @@ impl Writer<'_> {
             }
         }
         self.set_history(before);
-        if self.out.kind == Kind::DeviceAssert {
+        if self.out.kind != Kind::DeviceAssert {
+            self.out.shows_history = true;
+        } else if assertion.is_none() {
             let help = "the program's standard error has the expression and each failing thread";
             self.out.help = Some(help.to_owned());
-        } else {
-            self.out.shows_history = true;
         }
+    }
+
+    /// `frames` are the kernel's. One of the user's that lacks lines gets the assertion's own.
+    fn note_assertion(&mut self, assertion: &Assertion, frames: &mut [Frame]) {
+        let Assertion { expression, file, line, thread, block } = assertion;
+        let file = self.symbols.absolute(file);
+        if frames.iter().all(|frame| frame.source().is_none())
+            && let Some(frame) = frames.iter_mut().find(|it| self.symbols.owner(it) == Owner::User)
+            && self.symbols.source_line(&file, *line).is_some()
+        {
+            (frame.file, frame.line) = (Some(file.clone()), *line);
+        }
+        self.out.label = format!("thread {} of block {}", triple(*thread), triple(*block));
+        self.out.thread = Some((*thread, *block));
+        self.out.assertion = Some(expression.clone());
+        let file = self.symbols.shorten(&file);
+        self.note(format!("`{expression}` is false, at {file}:{line}"));
     }
 
     fn note_candidates(&mut self, candidates: &[Candidate], unlisted: usize) {
@@ -116,8 +139,8 @@ impl Writer<'_> {
         };
         for Candidate { launch, suspects, buffers } in candidates {
             let lead = if candidates.len() == 1 { "in" } else { "it may have been" };
-            let launch = self.describe_launch(launch);
-            self.note(format!("{lead} {launch}"));
+            let described = self.describe_launch(launch);
+            self.note(format!("{lead} {described}"));
             for (argument, target) in suspects {
                 let state = match target {
                     Target::Null(_) if argument.field.is_some() => "zero".to_owned(),
@@ -130,11 +153,13 @@ impl Writer<'_> {
                     Target::OtherDevice(buffer) => format!("on device {}", buffer.device),
                     _ => "in host memory that the device cannot reach".to_owned(),
                 };
-                self.note(format!("{} was {state}", argument_name(argument)));
+                let name = self.argument_name(launch, argument);
+                self.note(format!("{name} was {state}"));
             }
             for (argument, buffer) in buffers.iter().take(listed_buffers) {
                 let (noun, origin) = (buffer_noun(buffer, buffer.size), self.origin(buffer));
-                self.note(format!("{} was in {noun}: {origin}", argument_name(argument)));
+                let name = self.argument_name(launch, argument);
+                self.note(format!("{name} was in {noun}: {origin}"));
             }
             if let Some((_, Target::Null(sources))) =
                 suspects.iter().find(|(_, target)| matches!(target, Target::Null(_)))

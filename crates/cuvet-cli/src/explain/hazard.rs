@@ -7,7 +7,7 @@ use super::address::buffer_noun;
 use super::diagnostic::Role;
 use super::place::quoted;
 use super::words::{bytes, number, triple};
-use super::writer::Writer;
+use super::writer::{Writer, operation};
 use crate::symbols::Frame;
 
 /// "bytes 512 to 1,023", counted from the buffer's start where there is one.
@@ -71,7 +71,13 @@ impl Writer<'_> {
     /// "`fill`, launched at solver.cu:13".
     fn introduce(&mut self, culprit: &Culprit) -> String {
         let frames = self.frames_of(culprit);
-        let verb = if matches!(culprit, Culprit::Kernel { .. }) { ", launched" } else { "" };
+        let verb = match culprit {
+            Culprit::Kernel { launch: Some(launch), .. } => {
+                format!(", launched{}", operation(launch, &frames))
+            }
+            Culprit::Kernel { .. } => ", launched".to_owned(),
+            Culprit::Call(_) | Culprit::Host(_) => String::new(),
+        };
         let role =
             if matches!(culprit, Culprit::Kernel { .. }) { Role::Launch } else { Role::Call };
         let at = self.kept_at(role, format!("the access by {}", name(culprit)), frames);

@@ -4,7 +4,7 @@ use cuvet_ledger::event::{ARRAY_SUBJECT, Cause, DeviceFault, Operation, RootKind
 use cuvet_ledger::finding::{KernelFault, Target};
 use cuvet_ledger::{Kind, Launched};
 
-use super::address::{argument_name, buffer_noun, element, position};
+use super::address::{buffer_noun, element, position};
 use super::place::{place, quoted};
 use super::words::{bytes, number, sized, triple};
 use super::writer::Writer;
@@ -45,12 +45,11 @@ impl Writer<'_> {
     pub(super) fn locate_in_kernel(&mut self, frames: Vec<Frame>, launch: Option<&Launched>) {
         let mut with_lines = frames.iter().filter(|frame| frame.source().is_some());
         let innermost = with_lines.clone().next();
-        if !with_lines.any(|frame| self.symbols.owner(frame) == Owner::User) {
+        let is_users = with_lines.any(|frame| self.symbols.owner(frame) == Owner::User);
+        // An assertion gives its own line.
+        if !is_users && self.out.assertion.is_none() {
             match innermost {
-                Some(frame) => {
-                    self.note(format!("the fault is at {}", place(frame, self.symbols)));
-                    self.note_assertion(frame);
-                }
+                Some(frame) => self.note(format!("the fault is at {}", place(frame, self.symbols))),
                 None if launch.is_some_and(|launch| !launch.kernel.files.is_empty()) => {
                     self.note("the fault is at an instruction that has no source line")
                 }
@@ -61,18 +60,9 @@ impl Writer<'_> {
             }
         }
         self.out.stack = frames;
+        launch.inspect(|launch| self.set_operation(launch));
         let callers = launch.map(|launch| self.launch_frames(launch));
         self.out.stack.extend(callers.into_iter().flatten());
-    }
-
-    /// Quotes a library's assertion, since the line that is shown is the user's.
-    fn note_assertion(&mut self, frame: &Frame) {
-        if self.out.kind == Kind::DeviceAssert
-            && let Some((file, line)) = frame.source()
-            && let Some(text) = self.symbols.source_line(file, line)
-        {
-            self.note(format!("  {}", text.trim()));
-        }
     }
 
     pub(super) fn note_stack_limit(&mut self, launch: Option<&Launched>) {
@@ -95,7 +85,10 @@ impl Writer<'_> {
         if let Some(launch) = launch {
             kernel += &format!(", launched{}", self.launched_at(launch));
         }
-        let names = arguments.iter().map(argument_name).collect::<Vec<_>>().join(" or ");
+        let passed = launch.iter().flat_map(|launch| arguments.iter().map(move |it| (launch, it)));
+        let mut names: Vec<_> = passed.map(|(launch, it)| self.argument_name(launch, it)).collect();
+        names.dedup();
+        let names = names.join(" or ");
         let offset = target.buffer().map(|buffer| fault.root.wrapping_sub(buffer.address) as i64);
         self.note(match (offset, fault.root_kind) {
             (_, RootKind::Loaded) => format!("the pointer was loaded from memory by {kernel}"),

@@ -9,6 +9,7 @@ mod hazard;
 mod kernel;
 mod likely;
 mod operand;
+mod operators;
 mod place;
 mod refusal;
 mod texture;
@@ -24,7 +25,8 @@ pub use diagnostic::Diagnostic;
 pub use place::{frame_line, place};
 use writer::Writer;
 
-/// `None` for a finding that is not the program's own: a leak inside one of NVIDIA's libraries.
+/// `None` for a finding that is not the program's own: a leak or a failed call inside one of
+/// NVIDIA's libraries.
 pub fn explain(finding: &Finding, symbols: &mut Symbols) -> Option<Diagnostic> {
     let mut writer = Writer { symbols, out: Diagnostic::new(finding) };
     match &finding.problem {
@@ -35,6 +37,7 @@ pub fn explain(finding: &Finding, symbols: &mut Symbols) -> Option<Diagnostic> {
         Problem::Stale { failure, reader, launch_between } => {
             writer.stale(failure, reader.as_ref(), *launch_between);
         }
+        Problem::Failed(failure) => writer.failed_call(failure)?,
         Problem::Refusal(refusal) => writer.refusal(refusal),
         Problem::Texture(texture) => writer.stale_texture(texture),
         Problem::Fatal(fault) => writer.fatal_fault(fault),

@@ -4,7 +4,7 @@ use cuvet_ledger::{Activity, CallSite, Launched};
 
 use super::diagnostic::{Diagnostic, RelatedStack, Role};
 use super::place::{frame_line, place, quoted};
-use super::words;
+use super::{operators, words};
 use crate::symbols::{Frame, Symbols, names};
 
 pub struct Writer<'a> {
@@ -56,7 +56,7 @@ impl Writer<'_> {
     pub fn launched_at(&mut self, launch: &Launched) -> String {
         let title = format!("the launch of {}", quoted(&launch.kernel.name));
         let frames = self.launch_frames(launch);
-        let made = self.kept_at(Role::Launch, title, frames);
+        let made = operation(launch, &frames) + &self.kept_at(Role::Launch, title, frames);
         match &launch.replay {
             Some((node, replay)) => {
                 format!("{} as node {node} of a graph, put there{made}", self.called_at(replay))
@@ -71,6 +71,12 @@ impl Writer<'_> {
         if let Some(frame) = self.symbols.library_frame(&frames) {
             self.note(format!("  through {}", frame_line(frame, self.symbols)));
         }
+    }
+
+    /// Takes this launch for the one that is at fault.
+    pub fn set_operation(&mut self, launch: &Launched) {
+        let operator = operators::in_stack(&self.launch_frames(launch)).pop();
+        self.out.operation = launch.label.as_deref().map(str::to_owned).or(operator);
     }
 
     pub fn launch_frames(&mut self, launch: &Launched) -> Vec<Frame> {
@@ -110,5 +116,14 @@ impl Writer<'_> {
         let (grid, block) = (words::triple(launch.grid), words::triple(launch.block));
         let at = self.launched_at(launch);
         format!("{}, grid {grid}, block {block}, launched{at}", quoted(&launch.kernel.name))
+    }
+}
+
+/// " as `heat`", " by `aten::gather` in `aten::embedding`", or nothing.
+pub fn operation(launch: &Launched, frames: &[Frame]) -> String {
+    match (&launch.label, &operators::in_stack(frames)[..]) {
+        (Some(label), _) => format!(" as `{label}`"),
+        (None, []) => String::new(),
+        (None, operators) => format!(" by `{}`", operators.join("` in `")),
     }
 }

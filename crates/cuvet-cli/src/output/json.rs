@@ -68,6 +68,8 @@ fn finding(entry: &Entry, symbols: &Symbols) -> Value {
         "related": Vec::from_iter(related),
         "history": finding.history,
         "kernel": finding.kernel.as_deref().map(names::full),
+        "operation": finding.operation,
+        "assertion": finding.assertion,
         "thread": finding.thread.map(|(thread, _)| thread),
         "block": finding.thread.map(|(_, block)| block),
         "address": finding.address.map(hex),

@@ -13,7 +13,6 @@ mod verdict;
 
 pub use files::{ReportFiles, Reports};
 pub use outcome::Outcome;
-pub use verdict::NEVER_USED_CUDA;
 
 use crate::analysis::Analysis;
 use crate::trace::Ending;

@@ -115,6 +115,9 @@ pub fn closing_lines(analysis: &Analysis, outcome: &Outcome, lists_libraries: bo
 }
 
 pub fn headline(analysis: &Analysis, outcome: &Outcome) -> String {
+    if analysis.process_count == 0 && outcome.could_not_check.is_empty() {
+        return "nothing to check; the program did not use CUDA".to_owned();
+    }
     let total = |severity| {
         analysis.findings().filter(|entry| entry.diagnostic.severity == severity).count() as u64
     };

@@ -6,9 +6,7 @@ use crate::analysis::Analysis;
 use crate::explain::words::count;
 use crate::trace::Ending;
 
-/// One of the [`obstacles`].
-pub const NEVER_USED_CUDA: &str =
-    "the program never used CUDA, or ran it without cuvet's environment";
+const NEVER_USED_CUDA: &str = "the program never used CUDA, or ran it without cuvet's environment";
 
 /// The reasons for which the run proves nothing. `ending` is `None` for a trace that stops short.
 pub fn obstacles(analysis: &Analysis, ending: Option<Ending>) -> Vec<String> {
@@ -23,10 +21,11 @@ pub fn obstacles(analysis: &Analysis, ending: Option<Ending>) -> Vec<String> {
         reasons.push(format!("CUDA did not start ({error}); `--device sim` needs no GPU"));
     }
     if analysis.process_count == 0 && ending.is_some() && coverage.lost.is_empty() {
-        reasons.push(match &analysis.setting.not_loadable {
-            Some(reason) => format!("cuvet was not loaded, because {reason}"),
-            None => NEVER_USED_CUDA.into(),
-        });
+        match &analysis.setting.not_loadable {
+            Some(reason) => reasons.push(format!("cuvet was not loaded, because {reason}")),
+            None if analysis.is_cuda_optional => {}
+            None => reasons.push(NEVER_USED_CUDA.into()),
+        }
     }
     reasons.extend(coverage.lost.iter().cloned());
     for (pattern, _) in analysis.patterns.iter().filter(|(_, has_matched)| !**has_matched) {

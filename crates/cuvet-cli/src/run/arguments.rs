@@ -40,6 +40,12 @@ pub struct Arguments {
     /// Also report streams that do not wait for each other; kernels then run one at a time
     #[arg(long)]
     pub races: bool,
+    /// Also report each CUDA call that fails, even if the program handles it
+    #[arg(long)]
+    pub api_errors: bool,
+    /// Let a program that never uses CUDA pass
+    #[arg(long)]
+    pub allow_no_cuda: bool,
     /// Check only the kernels with this name; `*` stands for any text
     #[arg(long, value_name = "PATTERN", value_parser = cuvet_wire::checked_pattern)]
     pub kernel: Vec<String>,
@@ -71,6 +77,9 @@ pub struct Arguments {
     /// Whether the program's children are left out.
     #[arg(skip)]
     pub is_first_process_only: bool,
+    /// Whether the caller prints the findings and the summary itself.
+    #[arg(skip)]
+    pub is_silent: bool,
     /// The program, or a `.cu` file, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,

@@ -1,6 +1,6 @@
 //! Has the driver write a light core dump when a kernel faults, and picks it up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -25,6 +25,8 @@ pub struct Dumps {
     folder: Session,
     /// The processes whose dumps have not been looked for.
     pids: HashMap<ProcessKey, u32>,
+    /// Those of them whose dumps have begun.
+    begun: HashSet<ProcessKey>,
 }
 
 impl Dumps {
@@ -37,11 +39,24 @@ impl Dumps {
         let folder = Session::on_disk()?;
         command.env(ENABLE, "1").env("CUDA_COREDUMP_GENERATION_FLAGS", FLAGS);
         command.env("CUDA_COREDUMP_FILE", folder.path().join("%p"));
-        Ok(Some(Self { folder, pids: HashMap::new() }))
+        Ok(Some(Self { folder, pids: HashMap::new(), begun: HashSet::new() }))
     }
 
     pub fn expect(&mut self, key: ProcessKey, pid: u32) {
         self.pids.insert(key, pid);
+    }
+
+    /// Looks for new dumps, and gives the processes that had one at the last look. All that their
+    /// kernels posted before the exception has been read by now, if a poll follows each look.
+    pub fn look(&mut self) -> HashSet<ProcessKey> {
+        self.begun.retain(|key| self.pids.contains_key(key));
+        let earlier = self.begun.clone();
+        for file in self.folder.path().read_dir().into_iter().flatten().flatten() {
+            let pid = file.file_name().to_str().and_then(|name| name.parse().ok());
+            let owners = self.pids.iter().filter(|(_, own)| Some(**own) == pid);
+            self.begun.extend(owners.map(|(key, _)| *key));
+        }
+        earlier
     }
 
     /// What to record before `end`: a failure that shows a fault, a crash, or the process's end.

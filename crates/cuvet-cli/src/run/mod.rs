@@ -77,13 +77,23 @@ pub fn check(arguments: &Arguments) -> Result<(Analysis, Outcome), Failure> {
     };
     let trace = arguments.trace.as_deref().map(|path| trace::Writer::create(path, &setting));
     let trace = trace.transpose()?;
-    let mut analysis =
-        Analysis::new(setting, suppressions, true, Printer::stderr(arguments.verbosity));
+    let printer = if arguments.is_silent {
+        Printer::new(Box::new(std::io::sink()), false, arguments.verbosity)
+    } else {
+        Printer::stderr(arguments.verbosity)
+    };
+    let mut analysis = Analysis::new(setting, suppressions, true, printer);
     analysis.usage = (arguments.reports.show_usage() || trace.is_some()).then(Default::default);
     let mut recorder = Recorder::new(analysis, trace);
     let window = LaunchWindow { skip: arguments.launch_skip, count: arguments.launch_count };
     if window != LaunchWindow::default() {
         recorder.note(Remark::Window(window));
+    }
+    if arguments.allow_no_cuda {
+        recorder.note(Remark::CudaOptional);
+    }
+    if arguments.api_errors {
+        recorder.note(Remark::ApiErrors);
     }
     arguments.ownership.claims().for_each(|claim| recorder.note(Remark::Claim(claim)));
     for pattern in &arguments.kernel {

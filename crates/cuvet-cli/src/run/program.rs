@@ -8,7 +8,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use cuvet_wire::{CACHE_VARIABLE, SESSION_VARIABLE};
+use cuvet_wire::{
+    CACHE_VARIABLE, KOKKOS_TOOL_VARIABLE, OLD_KOKKOS_TOOL_VARIABLE, SESSION_VARIABLE,
+};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, ReadCache};
 
@@ -70,6 +72,10 @@ impl Program {
         command.env("ASAN_OPTIONS", join(asan));
         if inherited(NVTX_VARIABLE).is_none() {
             command.env(NVTX_VARIABLE, &agent);
+        }
+        let kokkos_variables = [KOKKOS_TOOL_VARIABLE, OLD_KOKKOS_TOOL_VARIABLE];
+        if kokkos_variables.iter().all(|name| std::env::var_os(name).is_none()) {
+            command.env(KOKKOS_TOOL_VARIABLE, &agent);
         }
         if device.driver().is_some() {
             let python = folder.join("python");

@@ -107,22 +107,55 @@ def in_other_threads(function: Callable[[], None]) -> bool:
     return True
 
 
-def keep_lines(compiler: ModuleType) -> None:
+def is_installed(path: str) -> bool:
+    return any(part in path for part in ["/site-packages/", "/dist-packages/", "/lib/python3"])
+
+
+def place_in_scripts(source: str) -> tuple[str, int] | None:
+    """The file and the line at which the user's Python has this text, if it does."""
+    import linecache
+
+    for module in list(sys.modules.values()):
+        # A lazy module would load itself if it were asked for an attribute.
+        path = vars(module).get("__file__") if type(module) is ModuleType else None
+        if isinstance(path, str) and path.endswith(".py") and not is_installed(path):
+            before, found, _ = "".join(linecache.getlines(path)).partition(source)
+            if found:
+                return os.path.abspath(path), before.count("\n") + 1
+    return None
+
+
+def keep_copy(source: str, suffix: str) -> str:
     import hashlib
     import tempfile
 
-    original = compiler._compile_module_with_cache
     folder = os.path.join(os.environ["CUVET_CACHE"], "sources")
+    path = os.path.join(folder, hashlib.sha256(source.encode()).hexdigest()[:16] + suffix)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        file.write(source.encode())
+    os.replace(file.name, path)
+    return path
 
-    def with_kept_copy(source: str) -> str:
-        # CuPy deletes the file that it compiles, so reports show a copy.
-        path = os.path.join(folder, hashlib.sha256(source.encode()).hexdigest()[:16] + ".cu")
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-            file.write(source.encode())
-        os.replace(file.name, path)
-        escaped = path.replace("\\", "\\\\").replace('"', '\\"')
-        return f'#line 1 "{escaped}"\n{source}'
+
+def with_place(source: str, caller: str) -> str:
+    """CuPy deletes the file that it compiles, so this says where else reports find the source.
+
+    `caller` is the file that asked for the kernel. Reports take a header in the cache for
+    generated code, and show the user's line that launched it.
+    """
+    if "#include <cupy/carray.cuh>" in source:
+        path, line = keep_copy(source, ".cuh"), 1
+    elif place := place_in_scripts(source):
+        path, line = place
+    else:
+        path, line = keep_copy(source, ".cuh" if "-packages/cupy" in caller else ".cu"), 1
+    escaped = path.replace("\\", "\\\\").replace('"', '\\"')
+    return f'#line {line} "{escaped}"\n{source}'
+
+
+def keep_lines(compiler: ModuleType) -> None:
+    original = compiler._compile_module_with_cache
 
     def compile_module(*arguments: Any, **named: Any) -> object:
         source, options = (*arguments, None, None)[:2]
@@ -130,7 +163,7 @@ def keep_lines(compiler: ModuleType) -> None:
         if not isinstance(source, str) or not isinstance(options, tuple):
             return original(*arguments, **named)
         try:
-            source = with_kept_copy(source)
+            source = with_place(source, sys._getframe(1).f_code.co_filename)
         except (OSError, UnicodeError):
             pass  # Reports then name the kernel, and show none of its lines.
         named.pop("options", None)

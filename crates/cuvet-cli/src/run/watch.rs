@@ -1,13 +1,13 @@
 //! Follows the running program and its children.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use cuvet_ledger::event::{Event, Limitation, is_device_fault};
+use cuvet_ledger::event::{Event, Limitation, WARP_ASSERT, is_device_fault};
 use cuvet_wire::{Collector, ProcessKey};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -34,12 +34,15 @@ pub struct Recorder {
     /// If this is set, every other process is left out.
     pub only_pid: Option<u32>,
     left_out: HashSet<ProcessKey>,
+    /// The faults that each process's kernels have posted since its core dump began. The driver
+    /// lets a thread go on after the dump of its failed assertion, so they may be that one's effects.
+    late_faults: HashMap<ProcessKey, Vec<Event>>,
 }
 
 impl Recorder {
     pub fn new(analysis: Analysis, trace: Option<trace::Writer>) -> Self {
-        let (progress, left_out) = Default::default();
-        Self { analysis, trace, progress, only_pid: None, left_out }
+        let (progress, left_out, late_faults) = Default::default();
+        Self { analysis, trace, progress, only_pid: None, left_out, late_faults }
     }
 
     pub fn note(&mut self, remark: Remark) {
@@ -78,7 +81,11 @@ impl Recorder {
     fn poll(&mut self, collector: &mut Collector, dumps: &mut Option<Dumps>) -> bool {
         // A poll brings kernels' faults last, but a crash or a dead context may be their effect.
         let mut held = Vec::new();
+        let dumping = dumps.as_mut().map(Dumps::look).unwrap_or_default();
         let any = collector.poll(|key, event| {
+            if matches!(event, Event::Observed(_)) && dumping.contains(&key) {
+                return self.late_faults.entry(key).or_default().push(event);
+            }
             if let (Some(dumps), Event::Process { pid, .. }) = (&mut *dumps, &event) {
                 dumps.expect(key, *pid);
             }
@@ -105,9 +112,13 @@ impl Recorder {
 
     fn release(&mut self, held: &mut Vec<(ProcessKey, Event)>, dumps: &mut Option<Dumps>) {
         for (key, event) in held.drain(..) {
-            let dumps = dumps.as_mut().filter(|_| is_end(&event));
-            if let Some(dump) = dumps.and_then(|dumps| dumps.collect(key, &event)) {
-                self.record(key, dump);
+            if let Some(dumps) = dumps.as_mut().filter(|_| is_end(&event)) {
+                let dump = dumps.collect(key, &event);
+                let mut late = self.late_faults.remove(&key).unwrap_or_default();
+                if matches!(&dump, Some(Event::CoreDump(dump)) if dump.exception == WARP_ASSERT) {
+                    late.clear();
+                }
+                late.into_iter().chain(dump).for_each(|event| self.record(key, event));
             }
             self.record(key, event);
         }

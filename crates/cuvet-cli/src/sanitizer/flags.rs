@@ -46,7 +46,7 @@ pub struct Arguments {
     pub check_exit_code: Answer,
     /// Fail if the program never uses CUDA
     #[arg(long, value_enum, ignore_case = true, default_value = "yes")]
-    pub require_cuda_init: Answer,
+    require_cuda_init: Answer,
     /// The most frames of a host stack in the log, or 0 for all
     #[arg(long, value_name = "NUMBER", default_value = "0")]
     pub num_callers_host: usize,
@@ -65,9 +65,9 @@ pub struct Arguments {
     /// Whether the program's children are checked too
     #[arg(long, value_enum, ignore_case = true, default_value = "all", value_name = "WHICH")]
     target_processes: Processes,
-    /// A call that fails is no error in itself here, and the log says so for any value but `no`
+    /// Any value but `no` adds `--api-errors`
     #[arg(long, value_enum, ignore_case = true, default_value = "no", value_name = "WHICH")]
-    pub report_api_errors: ApiErrors,
+    report_api_errors: ApiErrors,
     /// Leave out the uses of unwritten memory that this XML file lists
     #[arg(long, value_name = "FILE")]
     pub suppressions: Option<PathBuf>,
@@ -116,7 +116,7 @@ enum Processes {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum ApiErrors {
+enum ApiErrors {
     All,
     Extended,
     Explicit,
@@ -168,6 +168,10 @@ impl Arguments {
         }
         self.run.leaks |= self.leak_check == LeakCheck::Full;
         self.run.races |= self.track_stream_ordered_races != StreamOrderedRaces::No;
+        self.run.api_errors |= self.report_api_errors != ApiErrors::No;
+        self.run.allow_no_cuda |= self.require_cuda_init == Answer::No;
+        // A log on standard output would otherwise be read beside a second report.
+        self.run.is_silent = self.log_file.is_none();
         self.run.is_first_process_only = self.target_processes == Processes::ApplicationOnly;
         self.run.kernel.extend(filter::pattern(&self.kernel_name));
         self.run.skip_kernel.extend(filter::pattern(&self.kernel_name_exclude));

@@ -6,7 +6,7 @@
 use cuvet_ledger::event::{Operation, RootKind};
 use cuvet_ledger::{Kind, Severity};
 
-use super::flags::{Answer, ApiErrors, Arguments, Backtrace, Level};
+use super::flags::{Answer, Arguments, Backtrace, Level};
 use crate::analysis::Analysis;
 use crate::explain::words::count;
 use crate::explain::{Diagnostic, place};
@@ -46,9 +46,6 @@ pub fn report(arguments: &Arguments, analysis: &Analysis, outcome: &Outcome) -> 
     summary::closing_lines(analysis, outcome, analysis.printer.verbosity.verbose)
         .iter()
         .for_each(|line| log.detail(line));
-    if arguments.report_api_errors != ApiErrors::No {
-        log.detail("not checked: --report-api-errors; a failed call counts only if it goes stale");
-    }
     if analysis.setting.leaks {
         let leaks = || findings().filter(|finding| finding.kind == Kind::Leak);
         let bytes = leaks().filter_map(|leak| leak.leaked_bytes).fold(0, u64::saturating_add);
@@ -171,6 +168,10 @@ pub fn heading(finding: &Diagnostic) -> String {
         }
         (Kind::DoubleFree, _) => "Malloc/Free error encountered: Double free".into(),
         (Kind::InvalidFree, _) => "Malloc/Free error encountered: Invalid pointer to free".into(),
+        (Kind::ApiError, _) => {
+            let (call, error) = finding.failed_call.clone().unwrap_or_default();
+            format!("Program hit {error} on CUDA API call to {call}.")
+        }
         (Kind::StackOverflow, _) => "Stack overflow".into(),
         (Kind::UninitializedRead, _) if finding.kernel.is_some() => {
             "Uninitialized __global__ memory read".into()

@@ -18,10 +18,9 @@ pub use flags::{Arguments, parse};
 
 use crate::analysis::Analysis;
 use crate::failure::{COULD_NOT_CHECK, Context, Failure};
-use crate::output::{NEVER_USED_CUDA, Outcome};
+use crate::output::Outcome;
 use crate::run;
 use crate::trace::Ending;
-use flags::Answer;
 
 pub const HINT: &str = "With no command, cuvet stands in for compute-sanitizer: \
                         see `cuvet --tool memcheck --help`.";
@@ -60,7 +59,7 @@ pub fn execute(mut arguments: Arguments) -> Result<u8, Failure> {
     };
 
     let checked = check(&mut arguments);
-    let (analysis, mut outcome) = checked.inspect_err(|failure| {
+    let (analysis, outcome) = checked.inspect_err(|failure| {
         files.write_failure(failure);
         _ = save(&xml::failure(failure));
         if path.is_some() {
@@ -68,9 +67,6 @@ pub fn execute(mut arguments: Arguments) -> Result<u8, Failure> {
         }
     })?;
     let reported = files.write(&analysis, &outcome);
-    if arguments.require_cuda_init == Answer::No {
-        outcome.could_not_check.retain(|why| why != NEVER_USED_CUDA);
-    }
     let reported = reported.and(save(&xml::report(&analysis, &outcome.could_not_check)));
     let text = log::report(&arguments, &analysis, &outcome);
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).context(unwritable).and(reported)?;

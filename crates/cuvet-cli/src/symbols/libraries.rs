@@ -16,7 +16,7 @@ const SYSTEM_PREFIXES: [&str; 3] = ["/usr", "/opt", "/nix/store"];
 const KNOWN_PATHS: &str = "/include/matx/ /include/RAJA/ /include/camp/ /include/vecmem/ \
      /include/cutlass/ /include/cute/ /include/ATen/ /include/c10/ /Eigen/src/ /Kokkos_";
 const KNOWN_NAMESPACES: &str = "Kokkos:: RAJA:: camp:: chai:: LvArray:: matx:: vecmem:: amgx:: \
-     cutlass:: cute:: Eigen:: alpaka:: at:: c10::";
+     cutlass:: cute:: Eigen:: alpaka:: at:: c10:: torch::";
 
 #[derive(clap::Args)]
 pub struct OwnershipFlags {

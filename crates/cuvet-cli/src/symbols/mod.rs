@@ -4,6 +4,7 @@
 
 mod frame;
 mod libraries;
+mod members;
 mod module;
 pub mod names;
 mod ownership;
@@ -17,8 +18,9 @@ use cuvet_ledger::event::SourceFrame;
 pub use frame::Frame;
 use libraries::Libraries;
 pub use libraries::{Claim, OwnershipFlags};
+pub use members::{Member, Word};
 use module::Module;
-pub use ownership::{Owner, is_cuda_library};
+pub use ownership::{Owner, is_cuda_library, is_cuda_runtime, is_runtime_call};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
 const LONGEST_LINE: usize = 4096;
@@ -44,6 +46,13 @@ pub enum Answer {
     LibraryFolder {
         path: String,
     },
+    /// What the function at this address calls a word of a kernel's parameters.
+    Member {
+        module: String,
+        address: u64,
+        word: Word,
+        member: Member,
+    },
 }
 
 #[derive(Default)]
@@ -57,6 +66,7 @@ pub struct Symbols {
     frames: HashMap<(String, u64), Vec<Frame>>,
     lines: HashMap<(String, u32), String>,
     build_ids: HashMap<String, String>,
+    members: HashMap<(String, u64, Word), Member>,
     libraries: Libraries,
     /// The folders that have been examined for a dependency.
     examined: HashSet<PathBuf>,
@@ -75,6 +85,9 @@ impl Symbols {
             }
             Answer::Line { file, line, text } => _ = self.lines.insert((file, line), text),
             Answer::BuildId { module, id } => _ = self.build_ids.insert(module, id),
+            Answer::Member { module, address, word, member } => {
+                self.members.insert((module, address, word), member);
+            }
             Answer::LibraryFolder { path } => self.libraries.folders.push(path.into()),
         }
     }
@@ -122,6 +135,24 @@ impl Symbols {
         }
         self.find_libraries(&all);
         all
+    }
+
+    /// What the functions in a launch's stack call a word of its parameters.
+    pub fn member(&mut self, stack: &[CodeAddress], word: Word) -> Member {
+        for &CodeAddress { ref module, address, .. } in stack {
+            let Some(module) = module.as_deref() else { continue };
+            let key = (module.to_owned(), address, word);
+            if self.live
+                && !self.members.contains_key(&key)
+                && let Some(member) = self.module(module).member(address, word)
+            {
+                self.discover(Answer::Member { module: module.to_owned(), address, word, member });
+            }
+            if let Some(member) = self.members.get(&key) {
+                return member.clone();
+            }
+        }
+        Member::Unnamed
     }
 
     /// Examines the folders of these frames' sources, apart from those that the program runs in.
@@ -238,7 +269,7 @@ impl Symbols {
     }
 
     /// Host and device code spell one file in different ways.
-    fn absolute(&self, file: &str) -> String {
+    pub fn absolute(&self, file: &str) -> String {
         let mut path = PathBuf::new();
         for component in self.folder.join(file).components() {
             match component {

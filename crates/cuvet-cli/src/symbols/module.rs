@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol, ReadCache, SymbolIndex, SymbolKind};
 
-use super::Frame;
+use super::frame::Frame;
+use super::members::{Member, Types, Word};
 
 pub struct Module {
     path: PathBuf,
     data: Option<ReadCache<File>>,
     debug: OnceCell<Option<addr2line::Loader>>,
+    types: OnceCell<Option<Types>>,
     /// By address.
     functions: OnceCell<Vec<Function>>,
 }
@@ -26,7 +28,8 @@ struct Function {
 impl Module {
     pub fn open(path: &Path) -> Self {
         let data = File::open(path).ok().map(ReadCache::new);
-        Self { path: path.to_owned(), data, debug: OnceCell::new(), functions: OnceCell::new() }
+        let (debug, types, functions) = Default::default();
+        Self { path: path.to_owned(), data, debug, types, functions }
     }
 
     fn elf(&self) -> Option<object::File<'_, &ReadCache<File>>> {
@@ -60,6 +63,11 @@ impl Module {
         }
         frames.push(outermost);
         frames
+    }
+
+    /// `None` unless a function at this address has the kernel's parameter among its own.
+    pub fn member(&self, address: u64, word: Word) -> Option<Member> {
+        self.types.get_or_init(|| Types::open(&self.path)).as_ref()?.member(address, word)
     }
 
     /// Sizes count: in a stripped library the nearest symbol is usually the wrong one.

@@ -149,6 +149,12 @@ pub fn is_pointer(kernel: &str, index: usize) -> Option<bool> {
     if name.ends_with('*') { Some(true) } else { NUMBERS.contains(&&*name).then_some(false) }
 }
 
+/// Whether a kernel's parameter may be a lambda, or hold one.
+pub fn may_be_lambda(kernel: &str, index: usize) -> bool {
+    let has_lambda = ["Ul", "Unv", "$_"].iter().any(|mark| kernel.contains(mark));
+    has_lambda && kernel.starts_with("_Z") && is_pointer(kernel, index).is_none()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -52,6 +52,19 @@ pub fn is_cuda_library(path: &str) -> bool {
     is_one_of("libcuda libcudart libcupti", path) || is_one_of(LIBRARY_MODULES, path)
 }
 
+/// Whether the frame is in NVIDIA's runtime, shared or static.
+pub fn is_cuda_runtime(frame: &Frame) -> bool {
+    let function = frame.function.as_deref().unwrap_or_default();
+    is_one_of("libcudart", frame.module.as_deref().unwrap_or_default())
+        || ["libcudart_", "__cuda"].iter().any(|start| function.starts_with(start))
+}
+
+/// Whether the frame's function is named as the runtime's calls are.
+pub fn is_runtime_call(frame: &Frame) -> bool {
+    let rest = frame.function.as_deref().and_then(|name| name.strip_prefix("cuda"));
+    rest.is_some_and(|rest| rest.starts_with(char::is_uppercase))
+}
+
 /// By names alone, and never [`Owner::Dependency`]. `function` is the frame's, demangled.
 pub fn owner(frame: &Frame, function: &str, cache: &Path) -> Owner {
     let module = frame.module.as_deref().unwrap_or_default();

@@ -30,6 +30,8 @@ stored_enums! {
         Limitation(limitation: Limitation),
         Claim(claim: Claim),
         Window(window: LaunchWindow),
+        CudaOptional,
+        ApiErrors,
     }
 
     Answer for symbols::Answer {
@@ -38,6 +40,7 @@ stored_enums! {
         BuildId { module: String, id: String },
         // From version 2.
         LibraryFolder { path: String },
+        Member { module: String, address: u64, word: Word, member: Member },
     }
 
     Event for event::Event {
@@ -109,7 +112,13 @@ stored_enums! {
         CheckedAtCall { launch: u64 },
         AbsentMemory { launch: u64, memory: Box<GraphMemory> },
         GraphMemoryTransfer(transfer: Box<GraphMemoryTransfer>),
+        BufferLabel { address: u64, header: u64, label: String },
+        LaunchLabel { thread: u32, label: Option<String> },
+        Assertion(assertion: Box<Assertion>),
+        RuntimeFailed { call: Call, code: u32, error: String, reason: Option<String> },
     }
+
+    Member for symbols::Member { Capture(name: String), Field(path: String), Unnamed }
 
     Usage for event::Usage { Read, Write, Unknown }
 
@@ -178,6 +187,8 @@ stored_structs! {
         file: Option<String>, line: u32, column: u32,
     }
 
+    Word for symbols::Word { parameter: u32, size: u32, offset: u32, may_be_lambda: bool }
+
     Claim for symbols::Claim { path: String, is_library: bool }
 
     LaunchWindow for cuvet_ledger::LaunchWindow { skip: u64, count: u64 }
@@ -227,6 +238,10 @@ stored_structs! {
         launch: u64, kernel: u32, site: u32, cause: Cause, count: u64, thread: [u32; 3],
         block: [u32; 3], address: u64, size: u64, root: u64, root_kind: RootKind,
         bounds: (u64, u64),
+    }
+
+    Assertion for event::Assertion {
+        expression: String, file: String, line: u32, thread: [u32; 3], block: [u32; 3],
     }
 
     CoreDump for event::CoreDump {

@@ -52,4 +52,8 @@ pub enum Remark {
     Claim(Claim),
     /// From `--launch-skip` and `--launch-count`; before any event.
     Window(LaunchWindow),
+    /// From `--allow-no-cuda`.
+    CudaOptional,
+    /// From `--api-errors`; before any event.
+    ApiErrors,
 }

@@ -50,6 +50,7 @@ fn each_mistake_is_named_and_a_plain_overrun_gets_no_guess() {
     expect(&asserted, 86, "error[device-assert]: an assertion failed in `embed`");
     let line = 1 + PROGRAM.lines().position(|line| line.contains("assert(")).unwrap();
     expect(&asserted, 86, &format!("device-assert at app.cu:{line}\n"));
+    expect(&asserted, 86, &format!("note: `token < 100` is false, at app.cu:{line}\n"));
     expect(&asserted, 86, "argument 1 was in a 100-byte buffer");
     assert!(text(&asserted.stderr).lines().count() <= 20);
 }

@@ -22,6 +22,7 @@ mod simulated;
 mod stand_in;
 mod stop;
 mod suppressed;
+mod terms;
 mod toolkit;
 mod verdict;
 

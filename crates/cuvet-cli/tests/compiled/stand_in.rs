@@ -88,3 +88,51 @@ fn saved_xml_suppresses_what_compute_sanitizers_would() {
         expect(&run("--suppressions hand.xml app.cu s"), status, words);
     }
 }
+
+#[test]
+fn failed_calls_are_errors_only_on_request_and_each_is_one_finding() {
+    const FAILURES: &str = r#"
+        #include <cuda.h>
+        __global__ void idle() {}
+        int main(int, char** words) {
+          char* p;
+          CUdevice device;
+          cudaMalloc(&p, 4);
+          idle<<<1, 1>>>();
+          switch (*words[1]) {
+            case 'r': for (int i = 0; i < 3; i++) cudaSetDevice(99); cudaFree(p); break;
+            case 'm': cudaMalloc(&p, 1ul << 50); break;
+            case 'd': cuDeviceGet(&device, 99); break;
+            case 'f': cudaFree(p + 1); break;
+            case 'l': idle<<<1, 5000>>>(); break;
+            case 'q': cudaStreamQuery(0); break;
+          }
+          cudaGetLastError();
+          cudaDeviceSynchronize();
+        }"#;
+    if !has_clang() {
+        return;
+    }
+    let project = Project::new(&[("app.cu", FAILURES)]);
+    expect(&project.cuvet("cc app.cu"), 0, "");
+    for (step, words) in [
+        (
+            "r",
+            "== Program hit cudaErrorInvalidDevice (error 101) on CUDA API call to cudaSetDevice",
+        ),
+        ("r", "3 times in all"),
+        ("m", "error[api-error]: `cudaMalloc` failed with cudaErrorMemoryAllocation"),
+        ("d", "error[api-error]: `cuDeviceGet` failed with CUDA_ERROR_INVALID_DEVICE"),
+        ("f", "error[invalid-free]"),
+        ("l", "error[launch-failure]"),
+    ] {
+        let output =
+            sanitize(&project, &format!("--report-api-errors all --save t ./a.out {step}"));
+        expect(&output, 7, words);
+        expect(&project.cuvet("report t"), 86, "cuvet: 1 error;");
+        assert_eq!(text(&output.stderr), "", "the log is the only report");
+    }
+    expect(&sanitize(&project, "--report-api-errors explicit ./a.out q"), 0, "0 errors");
+    expect(&sanitize(&project, "./a.out m"), 0, "0 errors");
+    expect(&sanitize(&project, "--log-file log ./a.out f"), 7, "--> app.cu:13");
+}

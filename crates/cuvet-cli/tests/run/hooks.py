@@ -22,10 +22,15 @@ profiler.disable()
 assert any(entry.code is after_the_import.__code__ for entry in profiler.getstats())
 
 compile_module = cupy.cuda.compiler._compile_module_with_cache
-(source, options, *rest), named = compile_module("code", ("-O2",), 3, 4, 5, 6, jitify=True)
-assert source.startswith("#line 1 ") and source.endswith("\ncode")
+(source, options, *rest), named = compile_module("in a script", ("-O2",), 3, 4, 5, 6, jitify=True)
+line = sys._getframe().f_lineno - 1
+assert source == f'#line {line} "{os.path.abspath(__file__)}"\nin a script'
 assert (options, rest, named) == (("-O2", "--generate-line-info"), [3, 4, 5, 6], {"jitify": True})
 assert compile_module("code", options=("-O2",))[0][1] == options
+for text, suffix in [("in no script".upper(), ".cu"), ("#include <cupy/carray.cuh>", ".cuh")]:
+    marker, kept = compile_module(text, ())[0][0].split("\n")
+    with open(marker.split('"')[1]) as copy:
+        assert marker.endswith(f'{suffix}"') and copy.read() == kept == text
 assert compile_module(text="code") == ((), {"text": "code"})
 
 cupy.hooks.clear()

@@ -12,6 +12,9 @@ const CALLS: usize = 64;
 const DEINITIALIZED: u32 = 4;
 /// A stub for a driver, no device, and a system that is not ready or does not match the driver.
 const FAILED_STARTS: [u32; 5] = [34, 100, 802, 803, 804];
+/// `cudaErrorPeerAccessAlreadyEnabled` and `cudaErrorPeerAccessNotEnabled`, by which programs ask
+/// whether it is.
+const PEER_STATES: [u32; 2] = [704, 705];
 /// Programs do not make these calls to find out whether they work.
 const NOT_PROBES: [&str; 7] =
     ["Prefetch", "Advise", "Memcpy", "Memset", "Launch", "EventRecord", "WaitEvent"];
@@ -86,8 +89,33 @@ impl Ledger {
         }
         let matters = NOT_PROBES.iter().any(|part| failure.call.name.contains(part))
             && self.refusals.result_of(&failure.call).is_none();
-        if self.coverage.runtime_unwatched.is_some() && matters {
+        let is_unwatched = self.coverage.runtime_unwatched.is_some();
+        // A runtime makes driver calls that may fail, and tells the program of only some.
+        let is_programs = if is_unwatched {
+            matters || failure.call.name.contains("Alloc")
+        } else {
+            !failure.call.is_runtimes()
+        };
+        if is_programs {
+            self.api_error(failure.clone());
+        }
+        if is_unwatched && matters {
             self.report_stale(failure, None, false);
+        }
+    }
+
+    /// Whether a call that fails with this code is an error for that alone.
+    pub(super) fn is_api_error(&self, code: u32) -> bool {
+        self.options.api_errors && !is_bystander(code) && !PEER_STATES.contains(&code)
+    }
+
+    /// A call has returned its failure to the program.
+    pub(crate) fn api_error(&mut self, failure: Failure) {
+        let is_reported = self.doubts.is_blamed(&failure.call)
+            || self.refusals.result_of(&failure.call).is_some();
+        if self.is_api_error(failure.code) && !is_reported && !self.exiting {
+            let stack = failure.call.stack.clone();
+            self.report_call(Kind::ApiError, Severity::Error, stack, Problem::Failed(failure));
         }
     }
 
@@ -101,7 +129,7 @@ impl Ledger {
     fn report_stale(&mut self, failure: Failure, reader: Option<CallSite>, launch_between: bool) {
         // A `launch-failure` says already who read a dropped result, and when.
         let is_reported = self.refusals.result_of(&failure.call) == Some(LaunchResult::Dropped);
-        if is_reported || self.doubts.is_blamed(&failure.call) {
+        if is_reported || self.is_api_error(failure.code) || self.doubts.is_blamed(&failure.call) {
             return;
         }
         let severity = if launch_between { Severity::Error } else { Severity::Warning };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::event::{CoreDump, WARP_ASSERT};
+use crate::event::{Assertion, CoreDump, WARP_ASSERT};
 use crate::finding::{Argument, Candidate, Failure, FatalFault, Problem, Target};
 use crate::{Kind, Launched, Ledger, Severity};
 
@@ -17,6 +17,7 @@ const MISALIGNED_ADDRESS: u32 = 716;
 #[derive(Default)]
 pub(crate) struct Fatality {
     pub dump: Option<CoreDump>,
+    pub assertion: Option<Assertion>,
     state: State,
 }
 
@@ -50,14 +51,15 @@ impl Fatality {
 impl Ledger {
     /// Reports the fault that `failure` or a core dump shows, the first time.
     pub(crate) fn fatal_fault(&mut self, failure: Option<Failure>) {
-        let dump = self.fatality.dump.take();
+        let (dump, assertion) = (self.fatality.dump.take(), self.fatality.assertion.take());
         if self.fatality.is_dead() || (failure.is_none() && dump.is_none()) {
             return;
         }
         self.fatality.state = State::Dead;
         let code = failure.as_ref().map(|failure| failure.code);
-        let is_assertion =
-            code == Some(ASSERT) || dump.as_ref().is_some_and(|it| it.exception == WARP_ASSERT);
+        let is_assertion = code == Some(ASSERT)
+            || assertion.is_some()
+            || dump.as_ref().is_some_and(|it| it.exception == WARP_ASSERT);
         let launches = self.possible_launches(dump.as_ref(), code);
         if launches.iter().any(|launch| launch.faulted) {
             return;
@@ -82,7 +84,7 @@ impl Ledger {
         let unlisted = distinct.len() - candidates.len();
         let until = if let [only] = &candidates[..] { only.launch.tick } else { self.tick };
         let before = self.history.before(until);
-        let fault = FatalFault { failure, dump, candidates, unlisted, before };
+        let fault = FatalFault { failure, dump, assertion, candidates, unlisted, before };
         let kind = if is_assertion { Kind::DeviceAssert } else { self.kind_of(&fault) };
         self.report(kind, Severity::Error, 1, Problem::Fatal(Box::new(fault)));
     }

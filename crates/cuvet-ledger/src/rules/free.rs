@@ -10,8 +10,7 @@ impl Ledger {
     pub(crate) fn free(&mut self, call: CallSite, address: u64, size: Option<u64>, how: Release) {
         let layer = if how == Release::PoolBlock { Layer::Pool } else { Layer::Driver };
         let owner = self.buffers.owner(layer, address);
-        if owner.is_some_and(|it| it.is_live() && it.address == address && how.releases(it.memory))
-        {
+        if owner.is_some_and(|it| it.is_live() && it.base() == address && how.releases(it.memory)) {
             self.release(layer, &call, address, size);
             return self.doubts.add(call, Doubt::Released(self.tick));
         }
@@ -22,7 +21,7 @@ impl Ledger {
         if self.exiting || discarded || is_probe {
             return;
         }
-        let is_double = owner.is_some_and(|it| !it.is_live() && it.address == address);
+        let is_double = owner.is_some_and(|it| !it.is_live() && it.base() == address);
         let kind = if is_double { Kind::DoubleFree } else { Kind::InvalidFree };
         let is_certain = owner.is_some_and(|it| {
             (it.is_live() || is_double && !self.has_unknown_call())

@@ -54,6 +54,7 @@ impl Ledger {
         Buffer {
             address,
             size,
+            header: 0,
             memory: Memory::StreamOrdered,
             device,
             name: None,

@@ -14,7 +14,7 @@ pub(crate) fn severity_after_lack(
 ) -> Option<Severity> {
     let has_bounds = |target: &Target| matches!(target, Target::Freed(_) | Target::Outside { .. });
     let is_independent = match problem {
-        Problem::Stale { .. } | Problem::Fatal(_) => return None,
+        Problem::Stale { .. } | Problem::Failed(_) | Problem::Fatal(_) => return None,
         Problem::Refusal(refusal) if refusal.limit == BrokenLimit::Unknown => return None,
         Problem::Kernel(fault) => {
             has_bounds(&fault.target) || fault.launch.as_ref().is_some_and(|it| it.tick < lack)

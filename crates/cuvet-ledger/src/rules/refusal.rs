@@ -9,7 +9,7 @@ use crate::event::{Call, Event, FailedLaunch, LaunchResult};
 use crate::finding::Problem;
 use crate::history::remember;
 use crate::refusal::{Refusal, Sequel};
-use crate::{CallSite, Kind, Ledger};
+use crate::{CallSite, Kind, Ledger, Severity};
 
 /// For how many threads the latest refusal is remembered once it is reported.
 const MAX_THREADS: usize = 256;
@@ -85,7 +85,9 @@ impl Ledger {
             Sequel::WentOn(_) | Sequel::Ended if may_be_read_unseen => Sequel::Unknown,
             sequel => sequel,
         };
-        let (severity, stack) = (sequel.severity(), launch.call.stack.clone());
+        let severity =
+            if self.is_api_error(launch.code) { Severity::Error } else { sequel.severity() };
+        let stack = launch.call.stack.clone();
         let refusal = Refusal { limit: launch.broken_limit(), launch, sequel };
         self.report_call(Kind::LaunchFailure, severity, stack, Problem::Refusal(refusal.into()));
     }

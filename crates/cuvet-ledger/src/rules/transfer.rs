@@ -136,6 +136,10 @@ impl Ledger {
         }
         let limit = self.buffers.joined_end(buffer, end);
         match buffer.memory {
+            // Its library copies a header from the start.
+            _ if buffer.base() < address && address < buffer.address => {
+                Judgement::Wrong(outside(buffer, limit))
+            }
             _ if end <= limit => Judgement::Fine,
             Memory::Registered | Memory::Foreign | Memory::Imported => {
                 Judgement::WrongIfItFails(outside(buffer, limit))

@@ -104,7 +104,7 @@ pub enum FaultKind {
     #[error("trap")]
     Trap,
     #[error("assertion failed")]
-    Assert { file: String, line: u32 },
+    Assert { expression: String, file: String, line: u32 },
     #[error("the simulated device lacks {0}")]
     Unsupported(String),
     #[error("barrier deadlock: the block's threads wait for each other at different barriers")]

@@ -102,7 +102,8 @@ fn each_failed_assertion_prints() {
         + "setp.ge.u32 %p0, %i, 1; @%p0 call __assertfail, (%test, %file, 7, %function, 1);";
     let host = Host::new(&[]);
     let fault = host.launch(&load(&module(declaration, &body)), "k", shape(1, 3)).unwrap_err();
-    assert_eq!(fault.kind, FaultKind::Assert { file: "a.cu".into(), line: 7 });
+    let (expression, file) = ("i < 1".into(), "a.cu".into());
+    assert_eq!(fault.kind, FaultKind::Assert { expression, file, line: 7 });
     let line = |x| {
         format!("a.cu:7: void k(): block: [0,0,0], thread: [{x},0,0] Assertion `i < 1` failed.\n")
     };

@@ -21,12 +21,10 @@ function(add_test name)
   # CTest itself reports a test that is not built.
   if(NOT ARGV1 MATCHES "(NOT_AVAILABLE|_NOT_BUILT(-[0-9a-f]+)?)$")
     separate_arguments(flags UNIX_COMMAND "$ENV{CUVET_FLAGS}")
-    # These flags let a test that uses no CUDA pass, and leave a test's own failure to CTest.
-    set(checker "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/bin/cuvet" --require-cuda-init no
-      --check-exit-code no --error-exitcode 86 --print-limit 1 --show-backtrace no ${flags} --)
+    set(checker "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/bin/cuvet" run --allow-no-cuda ${flags} --)
   endif()
   cmake_language(EVAL CODE "_add_test(\"\${name}\" \${checker} ${command})")
   # A test with PASS_REGULAR_EXPRESSION is not judged by its exit status.
   set_tests_properties("${name}" PROPERTIES
-    FAIL_REGULAR_EXPRESSION "========= ERROR SUMMARY: [1-9]")
+    FAIL_REGULAR_EXPRESSION "cuvet: ([0-9,]+ error|no verdict)")
 endfunction()

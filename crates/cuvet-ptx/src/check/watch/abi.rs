@@ -27,7 +27,12 @@ pub const WRITTEN: usize = 1;
 pub const UNWRITTEN: usize = 3;
 pub const BITMAPS: usize = 4;
 
-pub const HEADER_WORDS: usize = 15;
+/// The header ends with two words for each of this many senders.
+const SENDERS: usize = 8;
+/// In a sender's first word, beside its thread.
+const SITE_BITS: u64 = 0xFFFF_0000;
+const FIRST_SENDER: usize = 15;
+pub const HEADER_WORDS: usize = FIRST_SENDER + 2 * SENDERS;
 pub(super) const HULL_OFFSET: usize = 48;
 pub(super) const HAS_COPIES_OFFSET: usize = 80;
 pub(super) const HAS_SPREAD_OFFSET: usize = 82;
@@ -113,7 +118,7 @@ impl Layout {
         let first = u64::from(flags) | (ranges.len() as u64) << 32;
         words.extend([first, self.page_count, table, self.taken, self.pages]);
         words.extend([address, low, high, spans.len() as u64]);
-        words.extend([0; 6]);
+        words.extend([0; 6 + 2 * SENDERS]);
         (address, words)
     }
 }
@@ -141,7 +146,15 @@ pub struct FirstUse {
 impl Outcome {
     pub fn of(header: [u64; HEADER_WORDS]) -> Self {
         use cuvet_ledger::hazard::Use::*;
-        let [.., counts, taken, claimed, place, how, thread, block] = header;
+        let [.., counts, taken, claimed, place, how, thread, block]: [u64; FIRST_SENDER] =
+            std::array::from_fn(|index| header[index]);
+        // The thread that stored a result may have had it from the one that did the arithmetic.
+        let mut senders = header[FIRST_SENDER..].as_chunks().0.iter();
+        let sent = |[thread, _]: &&[u64; 2]| how == 0 && *thread as u32 >> 16 == place as u32 + 1;
+        let (thread, block) = match senders.find(sent) {
+            Some([thread, block]) => (thread & !SITE_BITS, *block),
+            None => (thread, block),
+        };
         let triple = |word: u64| [word as u32, (word >> 32) as u16 as u32, (word >> 48) as u32];
         let first_use = (claimed >> 32 != 0).then(|| FirstUse {
             site: place as u32,

@@ -311,6 +311,13 @@ impl Writer<'_, '_> {
             code,
             "mov.b32 {mask}, {own_mask}; mov.b32 {tag}, {own_tag}; not.b32 {proof}, {tag};"
         );
+        if from.is_some() {
+            let (is_computed, skip) = (self.add(Width::Predicate), self.label());
+            let call = self.watch_call("send", &[(32, &tag)], None);
+            emit!(code, "setp.ne.b32 {is_computed}, {mask}, 0;");
+            emit!(code, "setp.ge.and.u32 {is_computed}, {tag}, 65536, {is_computed};");
+            emit!(code, "@!{is_computed} bra {skip}; {call}\n{skip}:");
+        }
         for name in [&mask, &tag, &proof] {
             let mut copy = Instruction { guard: None, ..instruction.clone() };
             copy.operands[..2].fill(Operand::Name(name.clone()));

@@ -68,7 +68,8 @@ fn assertion_failed(context: &mut Context, lane: usize, arguments: [u64; 5]) -> 
     let (condition, file, function) = (text(condition)?, text(file)?, text(function)?);
     let [block, thread] =
         [context.block, context.thread(lane)].map(|[x, y, z]| format!("[{x},{y},{z}]"));
-    let kind = FaultKind::Assert { file: String::from_utf8_lossy(&file).into(), line: line as u32 };
+    let [expression, path] = [&condition, &file].map(|text| String::from_utf8_lossy(text).into());
+    let kind = FaultKind::Assert { expression, file: path, line: line as u32 };
     let line = format!(":{}: ", line as u32).into_bytes();
     let place = format!(": block: {block}, thread: {thread} Assertion `").into_bytes();
     let message = [file, line, function, place, condition, b"` failed.\n".to_vec()].concat();

@@ -1,0 +1,51 @@
+//! What is known of a kernel's failed assertion, on a GPU and on the simulated device.
+
+mod message;
+mod overhear;
+
+use std::sync::atomic::Ordering;
+
+use cuvet_driver::{CUDA_ERROR_ASSERT, CUDA_ERROR_LAUNCH_FAILED, CUresult};
+use cuvet_ledger::event::{Assertion, CoreDump, Event, SourceFrame, WARP_ASSERT};
+use cuvet_sim::DeviceFault;
+use cuvet_sim::exec::FaultKind;
+
+pub use overhear::listen_to;
+
+/// The error that a call would give without core dumps, with which the driver calls a failed
+/// assertion an unspecified failure.
+pub fn native_result(result: CUresult) -> CUresult {
+    if result == CUDA_ERROR_LAUNCH_FAILED && overhear::HAS_FAILED.load(Ordering::Relaxed) {
+        return CUDA_ERROR_ASSERT;
+    }
+    result
+}
+
+/// A context has ended, so the next failure has a cause of its own.
+pub fn forget() {
+    overhear::HAS_FAILED.store(false, Ordering::Relaxed);
+}
+
+/// Empty unless the latest fault was an assertion, and has not been told yet.
+pub fn take_events() -> Vec<Event> {
+    let printed = || Some(vec![Event::Assertion(overhear::take()?.into())]);
+    take_simulated().or_else(printed).unwrap_or_default()
+}
+
+/// With the core dump that a GPU would write.
+fn take_simulated() -> Option<Vec<Event>> {
+    let DeviceFault { kernel, fault, .. } = cuvet_sim::take_fault()?;
+    let FaultKind::Assert { expression, file, line } = fault.kind else { return None };
+    let dump = CoreDump {
+        exception: WARP_ASSERT,
+        kernel: Some(kernel.clone()),
+        grid: None,
+        block: None,
+        faulting_block: Some(fault.block),
+        faulting_thread: Some(fault.thread),
+        frames: vec![SourceFrame { file: 0, line, column: 0, function: kernel }],
+        files: vec![file.clone()],
+    };
+    let assertion = Assertion { expression, file, line, thread: fault.thread, block: fault.block };
+    Some(vec![Event::Assertion(assertion.into()), Event::CoreDump(dump)])
+}
