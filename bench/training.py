@@ -3,6 +3,8 @@
 
 Each model and allocator has a process, as an allocator cannot be changed. They take turns on the
 GPU. Every round has new sequence lengths, the same for each allocator.
+
+With --graphs, only the transformer is trained, at one length and with mode="reduce-overhead".
 """
 
 import argparse
@@ -21,10 +23,12 @@ MODELS = ["resnet18", "transformer"]
 WORDS, WIDTH = 8000, 512
 
 
-def build(name: str, device: str, batch: int, seed: int) -> tuple[Any, Callable[[], Any]]:
+def build(name: str, device: str, options: argparse.Namespace) -> tuple[Any, Callable[[], Any]]:
     """A model, and a function that gives its loss on a new batch."""
     import torch
     from torch import nn
+
+    batch = options.batch
 
     def mean_loss(scores: Any, wanted: Any) -> Any:
         return -scores.log_softmax(-1).gather(-1, wanted.unsqueeze(-1)).mean()
@@ -41,13 +45,15 @@ def build(name: str, device: str, batch: int, seed: int) -> tuple[Any, Callable[
         return resnet, image_loss
 
     layer = nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, batch_first=True)
-    encoder = nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
+    encoder = nn.TransformerEncoder(layer, options.layers, enable_nested_tensor=False)
     model = nn.Sequential(nn.Embedding(WORDS, WIDTH), encoder, nn.Linear(WIDTH, WORDS)).to(device)
-    lengths = random.Random(seed)
+    lengths = random.Random(options.seed)
+    forward = torch.compile(model, mode="reduce-overhead") if options.graphs else model
 
     def text_loss() -> Any:
-        words = torch.randint(WORDS, (batch, lengths.randint(32, 512)), device=device)
-        return mean_loss(model(words), words)
+        length = 256 if options.graphs else lengths.randint(32, 512)
+        words = torch.randint(WORDS, (batch, length), device=device)
+        return mean_loss(forward(words), words)
 
     return model, text_loss
 
@@ -66,7 +72,7 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False
     torch.backends.cuda.matmul.allow_tf32 = True
-    model, next_loss = build(name, "cuda", options.batch, options.seed)
+    model, next_loss = build(name, "cuda", options)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
     while steps := parent.recv():
         start, losses = time.perf_counter(), []
@@ -82,6 +88,12 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
         else:
             reserved = torch.cuda.max_memory_reserved()
         parent.send((seconds, values, reserved))
+    if options.graphs:
+        from torch._inductor.cudagraph_trees import get_manager
+
+        manager = get_manager(0, create_if_none_exists=False)
+        if manager is None or not any(manager.get_roots()):
+            raise SystemExit(f"{allocator}: no graph was recorded")
     if allocator == "cuvet":
         print(f"{name:12}cuvet remapped {cuvet.torch.pool().statistics().remapped >> 20} MiB")
 
@@ -118,26 +130,32 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=8, help="in each round")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0, help="of the sequence lengths")
+    parser.add_argument("--layers", type=int, default=6, help="of the transformer")
+    parser.add_argument("--graphs", action="store_true")
     options = parser.parse_args()
+    models = ["transformer"] if options.graphs else MODELS
     spawn = multiprocessing.get_context("spawn")
-    workers: dict[str, dict[str, Connection]] = {name: {} for name in MODELS}
-    for name in MODELS:
+    workers: dict[str, dict[str, Connection]] = {name: {} for name in models}
+    processes = []
+    for name in models:
         for allocator in ALLOCATORS:
             workers[name][allocator], end = spawn.Pipe()
-            spawn.Process(target=work, args=(name, allocator, options, end), daemon=True).start()
+            arguments = (name, allocator, options, end)
+            processes.append(spawn.Process(target=work, args=arguments, daemon=True))
+            processes[-1].start()
             end.close()
             # The first round loads kernels, and is not timed.
             workers[name][allocator].send(options.steps)
     for group in workers.values():
         for worker in group.values():
             worker.poll(None)
-    same = [compare(name, workers[name], options) for name in MODELS]
+    same = [compare(name, workers[name], options) for name in models]
     for group in workers.values():
         for worker in group.values():
             worker.send(0)
-    for process in multiprocessing.active_children():
+    for process in processes:
         process.join()
-    return int(not all(same))
+    return int(not all(same) or any(process.exitcode for process in processes))
 
 
 if __name__ == "__main__":

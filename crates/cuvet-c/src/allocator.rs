@@ -1,6 +1,8 @@
 //! Allocation by address: the allocator owns each block until its address comes back.
+//!
+//! A pool keeps the blocks of its own fast path. All others are in a table here.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use cuvet::{Block, IpcHandle, Pool, Space, Stream, Uninit};
 use rustc_hash::FxHashMap;
@@ -58,6 +60,7 @@ impl Allocator {
     }
 
     /// With no stream, the block is ready at once for the host and for every stream.
+    #[inline]
     pub fn allocate(
         &self,
         size: usize,
@@ -65,15 +68,36 @@ impl Allocator {
         name: Option<&str>,
         stream: Option<RawStream>,
     ) -> Result<u64> {
+        if let (Some(pool), None, Some(raw)) = (&self.pool, name, stream) {
+            let address = match self.device.known_stream(raw) {
+                Some(stream) => pool.try_allocate_address(size, align, stream),
+                // SAFETY: a `RawStream` is alive, and `free` orders the block's release.
+                None => unsafe { pool.try_allocate_address_on_raw(size, align, raw.pointer()) },
+            };
+            if let Some(address) = address {
+                return Ok(address);
+            }
+        }
+        self.allocate_slowly(size, align, name, stream)
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(
+        &self,
+        size: usize,
+        align: usize,
+        name: Option<&str>,
+        stream: Option<RawStream>,
+    ) -> Result<u64> {
         let allocation = match (self.pool_for_any_stream(), stream) {
-            (Some(pool), Some(raw)) => self.device.with_stream(raw, |known| match known {
+            (Some(pool), Some(raw)) => match self.device.known_stream(raw) {
                 Some(stream) => self.allocate_on(size, align, name, stream),
                 None => {
                     // SAFETY: a `RawStream` is alive, and `free` orders the block's release.
                     let block = unsafe { pool.allocate_on_raw(name, size, align, raw.pointer()) };
                     Ok(Allocation::Pooled(block?))
                 }
-            })?,
+            }?,
             (None, Some(raw)) => {
                 let route = self.device.route(raw)?;
                 let allocation = self.allocate_on(size, align, name, &route.stream)?;
@@ -122,18 +146,43 @@ impl Allocator {
     }
 
     /// Frees a block after the work queued on `stream`; with none, after all the device's work.
+    #[inline]
     pub fn free(&self, address: u64, stream: Option<RawStream>) -> Result<()> {
-        let allocation = lock(&self.live).remove(&address).ok_or_else(|| not_live(address))?;
-        match (allocation, self.pool_for_any_stream(), stream) {
+        if let (Some(pool), Some(raw)) = (&self.pool, stream) {
+            let is_freed = match self.device.known_stream(raw) {
+                Some(stream) => pool.try_free_address(address, stream),
+                // SAFETY: a `RawStream` is alive.
+                None => unsafe { pool.try_free_address_on_raw(address, raw.pointer()) },
+            };
+            if is_freed {
+                return Ok(());
+            }
+        }
+        self.free_slowly(address, stream)
+    }
+
+    /// The table, with the block at `address` in it if that is live.
+    fn table_with(&self, address: u64) -> MutexGuard<'_, FxHashMap<u64, Allocation>> {
+        let mut live = lock(&self.live);
+        if !live.contains_key(&address)
+            && let Some(block) = self.pool.as_ref().and_then(|pool| pool.take_block(address))
+        {
+            live.insert(address, Allocation::Pooled(block));
+        }
+        live
+    }
+
+    #[inline(never)]
+    fn free_slowly(&self, address: u64, stream: Option<RawStream>) -> Result<()> {
+        let allocation = self.table_with(address).remove(&address);
+        match (allocation.ok_or_else(|| not_live(address))?, self.pool_for_any_stream(), stream) {
             (Allocation::Pooled(block), Some(pool), Some(raw)) => {
-                self.device.with_stream(raw, |known| {
-                    match known {
-                        Some(stream) => block.free_on(stream),
-                        // SAFETY: a `RawStream` is alive.
-                        None => unsafe { pool.free_on_raw(block, raw.pointer()) }?,
-                    }
-                    Ok(())
-                })
+                match self.device.known_stream(raw) {
+                    Some(stream) => block.free_on(stream),
+                    // SAFETY: a `RawStream` is alive.
+                    None => unsafe { pool.free_on_raw(block, raw.pointer()) }?,
+                }
+                Ok(())
             }
             (allocation, ..) => self.free_by_event_or_wait(allocation, stream),
         }
@@ -174,7 +223,7 @@ impl Allocator {
 
     pub fn ipc_handle(&self, address: u64) -> Result<IpcHandle> {
         self.pool()?;
-        if let Some(Allocation::Pooled(block)) = lock(&self.live).get(&address) {
+        if let Some(Allocation::Pooled(block)) = self.table_with(address).get(&address) {
             return Ok(block.ipc_handle()?);
         }
         Err(not_live(address))
@@ -182,7 +231,16 @@ impl Allocator {
 
     /// Whether a live block starts here.
     pub fn holds(&self, address: u64) -> bool {
-        lock(&self.live).contains_key(&address)
+        self.table_with(address).contains_key(&address)
+    }
+
+    /// Whether a free of this block on `stream` might have to follow a stream that is capturing.
+    pub(crate) fn is_in_capture(&self, address: u64, stream: RawStream) -> Result<bool> {
+        let is_shared = matches!(
+            lock(&self.live).get(&address),
+            Some(Allocation::Pooled(block)) if block.has_other_streams()
+        );
+        Ok(is_shared || stream != RawStream::DEFAULT && self.device.is_capturing(stream)?)
     }
 
     /// Keeps a block from reuse until the work that `stream` has queued by its free is over.
@@ -192,7 +250,7 @@ impl Allocator {
         if route.is_proxy() {
             return Err(Error::Argument("adopt a stream before recording a use on it".into()));
         }
-        if let Some(Allocation::Pooled(block)) = lock(&self.live).get_mut(&address) {
+        if let Some(Allocation::Pooled(block)) = self.table_with(address).get_mut(&address) {
             return Ok(block.record_use(&route.stream)?);
         }
         Err(not_live(address))
@@ -201,7 +259,8 @@ impl Allocator {
 
 impl Drop for Allocator {
     fn drop(&mut self) {
-        if !lock(&self.live).is_empty() || !lock(&self.withheld).is_empty() {
+        let kept = self.pool.as_ref().map_or_else(Vec::new, Pool::take_blocks);
+        if !kept.is_empty() || !lock(&self.live).is_empty() || !lock(&self.withheld).is_empty() {
             // If the wait fails, nothing runs any more.
             _ = self.device.wait(None);
         }

@@ -5,20 +5,17 @@
 //! unannounced. Pools take those as raw handles. For arrays, and for pools with a driver older than
 //! CUDA 12, a proxy of our own stands in, and events tie the two together during each call.
 
-use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex};
 
 use cuvet::{Location, Outcome, Select, Space, Stream};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::driver::Context;
+use crate::known_streams::KnownStreams;
 use crate::{Error, RawStream, Result, lock};
 
 const PROXIES: u64 = 16;
-
-/// The streams that were made or adopted here.
-type Known = FxHashMap<RawStream, Arc<Stream>>;
 
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
@@ -27,9 +24,8 @@ struct Shared {
     device: cuvet::Device,
     context: Context,
     own: Stream,
-    /// Apart from the others, so that the commonest stream is found with no lock.
     default: Arc<Stream>,
-    known: RwLock<Known>,
+    known: KnownStreams,
     proxies: Mutex<FxHashMap<u64, Arc<Stream>>>,
 }
 
@@ -62,7 +58,7 @@ impl Device {
     pub fn open(select: Select, ordinal: u32) -> Result<Self> {
         let device = cuvet::Device::open_nth(select, ordinal)?;
         let (context, own) = (Context::find(select, ordinal)?, device.stream()?);
-        let (known, proxies) = Default::default();
+        let (known, proxies) = (KnownStreams::new(), Mutex::default());
         // SAFETY: the default stream lives as long as its context.
         let default =
             Arc::new(unsafe { Stream::borrow_raw(&device, RawStream::DEFAULT.pointer()) }?);
@@ -81,74 +77,45 @@ impl Device {
     pub fn create_stream(&self) -> Result<RawStream> {
         let stream = self.library().stream()?;
         let raw = RawStream::of(&stream);
-        self.known_mut().insert(raw, Arc::new(stream));
+        self.0.known.insert(raw, || Ok(stream))?;
         Ok(raw)
     }
 
     /// # Safety
     /// The stream must live until it is released, or this device and all made from it are dropped.
     pub unsafe fn adopt(&self, raw: RawStream) -> Result<()> {
-        if self.with_stream(raw, |known| known.is_none())
-            && let Entry::Vacant(place) = self.known_mut().entry(raw)
-        {
-            // SAFETY: the caller keeps the stream alive.
-            place.insert(Arc::new(unsafe { Stream::borrow_raw(self.library(), raw.pointer()) }?));
+        if self.known_stream(raw).is_some() {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: the caller keeps the stream alive.
+        self.0.known.insert(raw, || Ok(unsafe { Stream::borrow_raw(self.library(), raw.pointer()) }?))
     }
 
     /// Waits for a stream that was made or adopted here, and destroys or forgets it.
-    pub fn release(&self, raw: RawStream) -> Result<()> {
-        let mut known = self.known_mut();
-        let stream = match known.get(&raw) {
-            _ if raw == RawStream::DEFAULT => return Ok(()),
-            None => return Err(Error::Argument("the stream was not made or adopted here".into())),
-            Some(stream) if Arc::strong_count(stream) > 1 => {
-                return Err(Error::InUse("an array is still lent on the stream".into()));
-            }
-            Some(_) => known.remove(&raw),
-        };
-        drop(known);
-        drop(stream);
-        Ok(())
+    ///
+    /// # Safety
+    /// No other call may be using the stream.
+    pub unsafe fn release(&self, raw: RawStream) -> Result<()> {
+        if raw == RawStream::DEFAULT { Ok(()) } else { self.0.known.remove(raw).map(drop) }
     }
 
-    fn known(&self) -> RwLockReadGuard<'_, Known> {
-        self.0.known.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn known_mut(&self) -> RwLockWriteGuard<'_, Known> {
-        self.0.known.write().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Calls `body` with the library's stream for `raw`, or with `None` if that is foreign.
+    /// The library's stream for `raw`, or `None` if that is foreign.
     #[inline]
-    pub(crate) fn with_stream<T>(
-        &self,
-        raw: RawStream,
-        body: impl FnOnce(Option<&Stream>) -> T,
-    ) -> T {
-        if raw == RawStream::DEFAULT {
-            return body(Some(&self.0.default));
-        }
-        let known = self.known();
-        match known.get(&raw) {
-            Some(stream) => body(Some(stream)),
-            None => {
-                drop(known);
-                body(None)
-            }
-        }
+    pub(crate) fn known_stream(&self, raw: RawStream) -> Option<&Stream> {
+        if raw == RawStream::DEFAULT { Some(&self.0.default) } else { self.0.known.find(raw) }
     }
 
     pub(crate) fn route(&self, raw: RawStream) -> Result<Route> {
         if raw == RawStream::DEFAULT {
             return Ok(Route { stream: Arc::clone(&self.0.default), foreign: None });
         }
-        if let Some(stream) = self.known().get(&raw) {
-            return Ok(Route { stream: Arc::clone(stream), foreign: None });
+        if let Some(stream) = self.0.known.share(raw) {
+            return Ok(Route { stream, foreign: None });
         }
-        self.0.context.refuse_capture(raw)?;
+        // An event that crossed into or out of a capture would spoil the user's graph.
+        if self.is_capturing(raw)? {
+            return Err(cuvet::Error::Capturing.into());
+        }
         let (mut proxies, slot) = (lock(&self.0.proxies), FxBuildHasher.hash_one(raw) % PROXIES);
         let stream = match proxies.get(&slot) {
             Some(proxy) => Arc::clone(proxy),
@@ -156,6 +123,10 @@ impl Device {
         };
         proxies.insert(slot, Arc::clone(&stream));
         Ok(Route { stream, foreign: Some(raw) })
+    }
+
+    pub(crate) fn is_capturing(&self, stream: RawStream) -> Result<bool> {
+        self.0.context.is_capturing(stream)
     }
 
     /// Waits for a stream, or with none for the whole device.

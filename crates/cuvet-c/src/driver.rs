@@ -71,18 +71,14 @@ impl Context {
         outcome
     }
 
-    /// An event that crossed into or out of a capture would spoil the user's graph.
-    pub fn refuse_capture(&self, stream: RawStream) -> Result<()> {
+    pub fn is_capturing(&self, stream: RawStream) -> Result<bool> {
         let mut status = CU_STREAM_CAPTURE_STATUS_NONE;
         self.while_current(|driver| {
             // SAFETY: the stream is alive and `status` is writable.
             let asked = unsafe { driver.cuStreamIsCapturing(stream.handle(), &mut status) };
             Ok(asked.check("cuStreamIsCapturing")?)
         })?;
-        match status {
-            CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
-            _ => Err(cuvet::Error::Capturing.into()),
-        }
+        Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
     /// Makes later work on `follower` wait for the work now queued on `leader`.

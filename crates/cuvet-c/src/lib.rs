@@ -9,12 +9,15 @@ mod array;
 mod device;
 mod driver;
 mod error;
+mod graph_pools;
+mod known_streams;
 
 pub use allocator::Allocator;
 pub use array::{Array, Arrays, Caller, Intent, Loan};
 pub use device::Device;
 pub use driver::RawStream;
 pub use error::{Error, Result};
+pub use graph_pools::{Filter, GraphPools, PoolId, PrivateBlock};
 
 /// Nothing under these locks is left half done by a panic.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

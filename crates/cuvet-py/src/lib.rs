@@ -31,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use super::classes::{Allocator, Array, Arrays, Device, Lease, Region};
     #[pymodule_export]
-    use super::torch::{torch_pool, torch_prepare};
+    use super::torch::{Checkpoint, torch_pool, torch_prepare};
     #[pymodule_export]
     use super::{Error, OutOfMemoryError, main};
 }

@@ -51,7 +51,7 @@ pub use error::{DriverFailure, Error, Holder, OutOfMemory, Result, Shortage};
 pub use jagged::{JaggedArray, JaggedError, JaggedRef, JaggedRefMut};
 pub use kernel::{Dim3, Kernel, KernelArg, Launch, Module};
 pub use plain::Plain;
-pub use pool::{Block, IpcHandle, Pool, PoolBuilder, PoolStats};
+pub use pool::{Block, GraphMemory, IpcHandle, Pool, PoolBuilder, PoolStats};
 pub use registry::{AddressInfo, locate};
 pub use space::Space;
 pub use stream::{Event, Stream};

@@ -1,13 +1,12 @@
 //! The pool beside its peers, in one run. `docs/library.md` has the method.
 //!
-//!     cargo bench -p cuvet-c --bench pool -- [--peers FOLDER] [--repeats N]
+//!     cargo bench -p cuvet-c --bench pool -- [--peers FOLDER] [--repeats N] [--one-thread]
 
 mod subjects;
 mod workloads;
 
 use cuvet::{Device, Select};
 use std::ffi::CStr;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use subjects::{CAbi, CStreams, Cuvet, MallocAsync, Peer, STREAMS, Subject, Typed};
@@ -20,7 +19,7 @@ enum Workload {
     OtherStream,
 }
 
-const ROWS: [(&str, Workload); 5] = [
+const WORKLOADS: [(&str, Workload); 5] = [
     ("1 thread", Workload::Churn { threads: 1 }),
     ("8 threads", Workload::Churn { threads: STREAMS }),
     ("1 thread, 99.9th percentile", Workload::Tail),
@@ -56,12 +55,12 @@ fn cell(times: &[f64]) -> String {
     format!("{:.0} ({least:.0} to {most:.0}, {runs})", median(times))
 }
 
-struct Column<'a> {
+struct Contender<'a> {
     name: &'a str,
     measure: Box<dyn Fn(Workload, u64) -> Vec<f64> + 'a>,
 }
 
-fn column<'a, S: Subject>(name: &'a str, open: impl Fn() -> S + 'a) -> Column<'a> {
+fn contender<'a, S: Subject>(name: &'a str, open: impl Fn() -> S + 'a) -> Contender<'a> {
     let measure = move |workload, repeats| {
         samples(repeats, &open, |subject, seed| match workload {
             Workload::Churn { threads } => workloads::churn(subject, seed, threads, false),
@@ -70,73 +69,87 @@ fn column<'a, S: Subject>(name: &'a str, open: impl Fn() -> S + 'a) -> Column<'a
             Workload::OtherStream => workloads::churn(subject, seed, 1, true),
         })
     };
-    Column { name, measure: Box::new(measure) }
+    Contender { name, measure: Box::new(measure) }
 }
 
-/// Prints each cell as soon as it is known, and returns the medians.
-fn measure(columns: &[Column<'_>], workload: Workload, repeats: u64) -> Vec<f64> {
-    let medians = columns.iter().map(|column| {
-        let times = (column.measure)(workload, repeats);
-        print!(" {} |", cell(&times));
-        std::io::stdout().flush().unwrap();
-        median(&times)
-    });
-    medians.collect()
+struct Options {
+    peers: Option<PathBuf>,
+    repeats: u64,
+    /// Only the churn on one thread.
+    is_short: bool,
 }
 
-fn options() -> Result<(Option<PathBuf>, u64), String> {
-    let (mut peers, mut repeats) = (None, 5);
+fn options() -> Result<Options, String> {
+    let mut options = Options { peers: None, repeats: 5, is_short: false };
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     while let Some(option) = arguments.next() {
-        match (option.as_str(), arguments.next()) {
-            ("--peers", Some(folder)) => peers = Some(folder.into()),
-            ("--repeats", Some(count)) => {
-                repeats = count
-                    .parse()
-                    .ok()
-                    .filter(|&count| count > 0)
-                    .ok_or("--repeats needs a count")?;
+        match option.as_str() {
+            "--peers" => options.peers = Some(arguments.next().ok_or("--peers needs a folder")?.into()),
+            "--repeats" => {
+                let count = arguments.next().and_then(|count| count.parse().ok());
+                options.repeats = count.filter(|&count| count > 0).ok_or("--repeats needs a count")?;
             }
-            _ => return Err("usage: pool [--peers FOLDER] [--repeats N]".into()),
+            "--one-thread" => options.is_short = true,
+            _ => return Err("usage: pool [--peers FOLDER] [--repeats N] [--one-thread]".into()),
         }
     }
-    Ok((peers, repeats))
+    Ok(options)
+}
+
+/// Prints a row for each allocator, as soon as its times are known.
+fn compare(ours: &[Contender<'_>], theirs: &[Contender<'_>], workload: Workload, repeats: u64) {
+    let mut fastest_peer: Option<f64> = None;
+    for peer in theirs {
+        let times = (peer.measure)(workload, repeats);
+        println!("| {} | {} | |", peer.name, cell(&times));
+        fastest_peer = Some(median(&times).min(fastest_peer.unwrap_or(f64::INFINITY)));
+    }
+    for own in ours {
+        let times = (own.measure)(workload, repeats);
+        let ratio = fastest_peer.map(|peer| format!("{:.1}x", peer / median(&times)));
+        println!("| {} | {} | {} |", own.name, cell(&times), ratio.unwrap_or_default());
+    }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (peers, repeats) = options()?;
+    let Options { peers, repeats, is_short } = options()?;
     let device = Device::open(Select::Any)?;
-    println!("{}: ns for one free and one allocation, median (range, runs)\n", device.info().name);
+    println!("{}: ns for one free and one allocation, median (range, runs)", device.info().name);
     let device = &device;
     let ours = [
-        column("cuvet", || Cuvet::new(device, false)),
-        column("Typed buffers", || Typed(Cuvet::new(device, false))),
-        column("Shared streams", || Cuvet::new(device, true)),
-        column("C, default stream", || CAbi::new(device, CStreams::Default)),
-        column("C, cuvet's streams", || CAbi::new(device, CStreams::Created)),
-        column("C, the program's streams", || CAbi::new(device, CStreams::Foreign)),
+        contender("cuvet", || Cuvet::new(device, false)),
+        contender("Typed buffers", || Typed(Cuvet::new(device, false))),
+        contender("Shared streams", || Cuvet::new(device, true)),
+        contender("C, default stream", || CAbi::new(device, CStreams::Default)),
+        contender("C, cuvet's streams", || CAbi::new(device, CStreams::Created)),
+        contender("C, the program's streams", || CAbi::new(device, CStreams::Foreign)),
     ];
     let mut theirs = Vec::new();
     if Device::open(Select::Gpu).is_err() {
         println!("No peer is measured: they need a GPU.\n");
     } else {
-        theirs.push(column("cudaMallocAsync", || MallocAsync::new(device)));
+        theirs.push(contender("cudaMallocAsync", || MallocAsync::new(device)));
         match &peers {
-            Some(folder) => theirs.extend(LIBRARIES.map(|(name, file, variant)| {
-                column(name, move || Peer::new(device, &folder.join(file), variant))
-            })),
+            Some(folder) => {
+                for (name, file, variant) in LIBRARIES {
+                    let path = folder.join(file);
+                    if path.exists() {
+                        theirs.push(contender(name, move || Peer::new(device, &path, variant)));
+                    } else {
+                        println!("{name} is not measured: there is no {}.", path.display());
+                    }
+                }
+            }
             None => println!("RMM and PyTorch are not measured: see --peers.\n"),
         }
     }
 
-    let names: Vec<&str> = ours.iter().chain(&theirs).map(|column| column.name).collect();
-    println!("| Churn | {} | Fastest peer over cuvet |", names.join(" | "));
-    println!("{}|", "|---".repeat(names.len() + 2));
-    for (name, workload) in ROWS {
-        print!("| {name} |");
-        let own = measure(&ours, workload, repeats)[0];
-        let fastest = measure(&theirs, workload, repeats).into_iter().reduce(f64::min);
-        println!(" {} |", fastest.map_or("none".into(), |peer| format!("{:.1}x", peer / own)));
+    for (name, workload) in WORKLOADS {
+        println!("\n| {name} | ns | Fastest peer over this |\n|---|---|---|");
+        compare(&ours, &theirs, workload, repeats);
+        if is_short {
+            return Ok(());
+        }
     }
 
     println!("\n| Live blocks | cuvet |\n|---|---|");

@@ -77,14 +77,15 @@ pub unsafe extern "C" fn cuvet_stream_adopt(
     catch_errors(|| unsafe { non_null(device, "device")?.adopt(raw(stream)) })
 }
 
-/// Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted.
+/// Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted. No other
+/// call may be using it meanwhile.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuvet_stream_release(
     device: Option<&Device>,
     stream: *mut c_void,
 ) -> cuvet_status {
-    // SAFETY: the caller passes a live stream.
-    catch_errors(|| non_null(device, "device")?.release(unsafe { raw(stream) }))
+    // SAFETY: the caller passes a live stream, which no other call is using.
+    catch_errors(|| unsafe { non_null(device, "device")?.release(raw(stream)) })
 }
 
 /// Waits for a stream's work.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::{Error, Result};
@@ -51,12 +52,16 @@ pub(super) fn c_text(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
+#[inline]
 pub(super) fn catch_errors(body: impl FnOnce() -> Result<()>) -> cuvet_status {
-    let (status, message) = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => return CUVET_OK,
-        Ok(Err(error)) => (status(&error), error.to_string()),
-        Err(_) => (CUVET_ERROR_INTERNAL, "cuvet panicked: see standard error".to_owned()),
-    };
+    let run = || body().map_or_else(|error| fail(status(&error), &error), |()| CUVET_OK);
+    catch_unwind(AssertUnwindSafe(run))
+        .unwrap_or_else(|_| fail(CUVET_ERROR_INTERNAL, &"cuvet panicked: see standard error"))
+}
+
+#[cold]
+fn fail(status: cuvet_status, reason: &dyn Display) -> cuvet_status {
+    let message = reason.to_string();
     // Static destructors run after this thread's locals have gone.
     _ = MESSAGE.try_with(|last| last.replace(c_text(&message)));
     status

@@ -4,7 +4,7 @@ import ctypes
 
 import torch
 
-from . import _native
+from . import _native, _torch_graphs
 from ._device import Pool
 
 
@@ -28,7 +28,11 @@ def use_pool(limit: int | None = None, peers: bool | None = None) -> None:
     hooks.set_record_stream_fn(address("record_stream"))
     hooks.set_reset_fn(address("empty_cache"))
     hooks.set_memory_fraction_fn(address("refuse_fraction"))
+    hooks.set_begin_allocate_to_pool(address("begin_pool"))
+    hooks.set_end_allocate_to_pool_fn(address("end_pool"))
+    hooks.set_release_pool(address("release_pool"))
     torch.cuda.change_current_allocator(plugged)
+    _torch_graphs.install()
 
 
 def pool(device: int | None = None) -> Pool:

@@ -104,10 +104,21 @@ impl Heap {
     /// Cuts a block from the free node `id`, which must be large enough.
     #[inline(always)]
     pub fn carve(&mut self, id: NodeId, size: u64, align: u64, padding: u32) -> Option<Placed> {
+        self.carve_at(id, align_up(self.nodes[id].start, align), size, padding)
+    }
+
+    /// Places a block at `start`, if a free node has those bytes. The time grows with the holes.
+    pub fn allocate_at(&mut self, start: u64, size: u64, padding: u32) -> Option<Placed> {
+        let holds_block = |hole: &Span| hole.contains(&start) && size <= hole.end - start;
+        let (id, _) = self.holes(size).find(|(_, hole)| holds_block(hole))?;
+        if start.is_multiple_of(GRANULE) { self.carve_at(id, start, size, padding) } else { None }
+    }
+
+    #[inline(always)]
+    fn carve_at(&mut self, id: NodeId, start: u64, size: u64, padding: u32) -> Option<Placed> {
         if !self.nodes.has_room() {
             return None;
         }
-        let start = align_up(self.nodes[id].start, align);
         let id = self.isolate(id, start..start + size);
         self.nodes[id].set(size, State::Live);
         self.nodes.set_padding(id, padding);

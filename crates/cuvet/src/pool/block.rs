@@ -83,6 +83,11 @@ impl Block {
         Ok(())
     }
 
+    /// Whether a use on another stream than its own has been recorded.
+    pub fn has_other_streams(&self) -> bool {
+        self.others.is_some()
+    }
+
     #[inline]
     pub(crate) fn record_stream(&mut self, stream: StreamRef) {
         if stream.slot != self.raw.slot() {

@@ -14,10 +14,19 @@ use rustc_hash::FxHashMap;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
+/// What a graph's arenas belong to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Owner {
+    /// One capture, by the driver's id.
+    Capture(u64),
+    /// A [`GraphMemory`](super::GraphMemory).
+    Shared(u64),
+}
+
 #[derive(Default)]
 pub(super) struct Captures {
-    /// The state for each stream of each capture, by the capture's id and the stream's handle.
-    states: Mutex<FxHashMap<(u64, usize), StreamRef>>,
+    /// The state for each stream of each owner, by the stream's handle.
+    states: Mutex<FxHashMap<(Owner, usize), StreamRef>>,
     /// The addresses of withheld blocks that the checker still takes to be live.
     unannounced: Mutex<Vec<u64>>,
 }
@@ -26,7 +35,8 @@ impl Captures {
     /// Whether `state` is the one for the capture that `stream` is in.
     pub fn is_state_of(&self, device: &Device, stream: CUstream, state: StreamRef) -> bool {
         let Ok(id) = capture_id(device, stream) else { return false };
-        lock(&self.states).get(&(id, stream.0)).is_some_and(|own| own.slot == state.slot)
+        let key = (Owner::Capture(id), stream.0);
+        lock(&self.states).get(&key).is_some_and(|own| own.slot == state.slot)
     }
 
     /// Tells the checker of a block's free only when the graphs' memory goes.
@@ -50,8 +60,15 @@ impl Captures {
         }
     }
 
-    fn state_of(&self, device: &Device, stream: CUstream) -> Result<StreamRef> {
-        let (key, mut states) = ((capture_id(device, stream)?, stream.0), lock(&self.states));
+    /// Lets one owner's arenas count as idle.
+    pub fn release_owner(&self, device: &Device, owner: Owner) {
+        for (_, state) in lock(&self.states).extract_if(|key, _| key.0 == owner) {
+            device.0.streams.leave(state);
+        }
+    }
+
+    pub fn state(&self, device: &Device, owner: Owner, stream: CUstream) -> Result<StreamRef> {
+        let (key, mut states) = ((owner, stream.0), lock(&self.states));
         if let Some(state) = states.get(&key) {
             return Ok(state);
         }
@@ -96,7 +113,8 @@ impl Pool {
         name: Option<Arc<str>>,
         stream: CUstream,
     ) -> Result<Block> {
-        let state = self.core().backend.captures.state_of(self.device(), stream)?;
+        let owner = Owner::Capture(capture_id(self.device(), stream)?);
+        let state = self.core().backend.captures.state(self.device(), owner, stream)?;
         self.allocate_in(size, align, name, state)
     }
 

@@ -24,11 +24,41 @@ const USUAL_STREAMS: usize = 64;
 /// With this many, all are waited for and forgotten.
 const MAX_STREAMS: usize = 1024;
 
-struct Foreign {
-    state: StreamRef,
+pub(super) struct Foreign {
+    pub state: StreamRef,
     progress: Arc<Progress>,
     /// Counts up to [`FENCED_FREES`]. Threads may lose counts, which only costs events.
     frees: AtomicU32,
+}
+
+impl Foreign {
+    /// Must be called before a block of the stream's own arena becomes available again.
+    #[inline]
+    pub fn note_free(&self) {
+        self.progress.note_free();
+    }
+
+    /// Records an event after a free, if other streams are likely to want the memory.
+    ///
+    /// # Safety
+    /// `stream` must be this one, alive and not capturing.
+    #[inline]
+    pub unsafe fn after_free(
+        &self,
+        device: &Device,
+        stream: *mut c_void,
+        is_mostly_idle: bool,
+    ) -> Result<()> {
+        let frees = self.frees.load(Ordering::Relaxed);
+        if frees < FENCED_FREES {
+            self.frees.store(frees + 1, Ordering::Relaxed);
+        }
+        if is_mostly_idle || frees < FENCED_FREES {
+            // SAFETY: the caller's promise.
+            unsafe { self.progress.fence(device, CUstream(stream as usize)) }?;
+        }
+        Ok(())
+    }
 }
 
 /// The foreign streams that a pool has seen, by id.
@@ -117,6 +147,27 @@ fn check_supported(device: &Device) -> Result<()> {
 }
 
 impl Pool {
+    /// Calls `body` with the stream's entry. Returns `None` if it is capturing, or cannot be asked.
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    #[inline]
+    pub(super) unsafe fn try_with_foreign<T>(
+        &self,
+        stream: *mut c_void,
+        body: impl FnOnce(&Foreign) -> Option<T>,
+    ) -> Option<T> {
+        let (device, stream) = (self.device(), CUstream(stream as usize));
+        // SAFETY: the stream is alive, and is used further only if it is not capturing.
+        unsafe {
+            if !device.info().stream_ids || is_capturing(device.context(), stream).ok()? {
+                return None;
+            }
+            let streams = &self.core().backend.foreign_streams;
+            streams.with(device, stream, |foreign| Ok(body(foreign))).ok()?
+        }
+    }
+
     /// Allocates in the order of a `cudaStream_t` that other code owns, and may destroy at any time
     /// after this call. The arguments are otherwise those of [`Self::allocate_named`].
     ///
@@ -196,16 +247,9 @@ unsafe fn free_on_foreign(core: &PoolCore, block: &mut Freeing, stream: CUstream
                 block.free_after(foreign.state);
                 return Ok(());
             }
-            foreign.progress.note_free();
+            foreign.note_free();
             let is_mostly_idle = block.free(Reuse::After(&[]));
-            let frees = foreign.frees.load(Ordering::Relaxed);
-            if frees < FENCED_FREES {
-                foreign.frees.store(frees + 1, Ordering::Relaxed);
-            }
-            if is_mostly_idle || frees < FENCED_FREES {
-                foreign.progress.fence(device, stream)?;
-            }
-            Ok(())
+            foreign.after_free(device, stream.0 as *mut c_void, is_mostly_idle)
         })
     }
 }

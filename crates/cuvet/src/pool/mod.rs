@@ -1,16 +1,19 @@
 //! The stream-ordered pool.
 
+mod addresses;
 mod block;
 mod capture;
 mod checker;
 mod cuda;
 mod engine;
 mod foreign;
+mod graph_memory;
 
 pub use block::{Block, IpcHandle};
 pub(crate) use checker::Checker;
 pub(crate) use cuda::SEGMENT_UNIT;
 pub use engine::PoolStats;
+pub use graph_memory::GraphMemory;
 
 use crate::allocator::{checked_alignment, checked_size};
 use crate::error::{Error, Result};
@@ -74,6 +77,12 @@ impl PoolBuilder {
         core.backend.device.0.registry.add_pool(&core);
         Ok(Pool(Arc::new(Handle(core))))
     }
+}
+
+/// Whether every block has this alignment.
+#[inline(always)]
+fn is_usual_alignment(align: usize) -> bool {
+    align == 0 || align.is_power_of_two() && align as u64 <= GRANULE
 }
 
 struct Handle(Arc<PoolCore>);
@@ -159,7 +168,7 @@ impl Pool {
     /// The fast path. `None` for an unusual request, and for one that needs more memory.
     #[inline(always)]
     fn try_allocate(&self, size: usize, align: usize, stream: StreamRef) -> Option<Block> {
-        if !(align == 0 || align.is_power_of_two() && align as u64 <= GRANULE) {
+        if !is_usual_alignment(align) {
             return None;
         }
         let (start, tag) = self.try_place(size as u64, stream)?;
@@ -169,12 +178,18 @@ impl Pool {
     /// Not inlined, but with a result that fits in registers.
     #[inline(never)]
     fn try_place(&self, size: u64, stream: StreamRef) -> Option<(u64, Tag)> {
-        let Cuda { device, checker, .. } = &self.core().backend;
-        if size > MAX_BYTES || checker.is_some() || device.context().has_faulted() {
+        if !self.may_skip_checks(size) {
             return None;
         }
         let raw = self.core().try_allocate(&Request::new(size, 0, 0), &stream)?;
         Some((raw.start, raw.tag))
+    }
+
+    /// Whether a request of this size can have no error but a lack of memory, and no checker to tell.
+    #[inline(always)]
+    fn may_skip_checks(&self, size: u64) -> bool {
+        let Cuda { device, checker, .. } = &self.core().backend;
+        size <= MAX_BYTES && checker.is_none() && !device.context().has_faulted()
     }
 
     fn allocate_on(

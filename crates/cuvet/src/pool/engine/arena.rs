@@ -7,9 +7,10 @@ use super::backend::{Backend, Growth};
 use super::deferred::DeferredFrees;
 use super::lock::Lock;
 use super::zones::Zones;
-use super::{Engine, Request, policy};
+use super::{Engine, RawBlock, Request, Tag, policy};
 use crate::error::Result;
-use crate::placement::{Heap, NodeId, Placed, Span, span_len, whole_pages};
+use crate::placement::{Bin, GRANULE, Heap, NodeId, Placed, Span, span_len, whole_pages};
+use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -28,6 +29,8 @@ pub(super) struct State<B: Backend> {
     pub allocations: u64,
     pub frees: u64,
     pub names: HashMap<NodeId, Arc<str>>,
+    /// The size and tag of each block that is known only by its address.
+    pub kept: FxHashMap<u64, (u64, Tag)>,
     pub deferred: DeferredFrees<B>,
     /// Blocks that a captured graph may use whenever it is launched.
     pub withheld: Vec<NodeId>,
@@ -68,6 +71,29 @@ impl<B: Backend> State<B> {
         self.peak_live_bytes = self.peak_live_bytes.max(self.live_bytes);
         self.allocations += 1;
         placed
+    }
+
+    /// Returns whether at least half of the arena is now unused.
+    #[inline(always)]
+    pub fn count_free(&mut self, bytes: u64) -> bool {
+        self.live_bytes -= bytes;
+        self.frees += 1;
+        self.live_bytes <= self.heap.held() / 2
+    }
+
+    /// Places a block in constant time. `slot` is this arena's.
+    #[inline(always)]
+    pub fn try_allocate(&mut self, request: &Request, slot: usize) -> Option<RawBlock> {
+        let (bin, size) = if request.size <= policy::max_rounded_size(self.is_steady()) {
+            Bin::at_least(request.size)
+        } else {
+            (Bin::NONE, request.size)
+        };
+        let padding = request.padding + (size - request.size) as u32;
+        let reused = if request.align == GRANULE { self.heap.reuse(bin, padding) } else { None };
+        let placed = reused
+            .or_else(|| self.zones.place(&mut self.heap, Request { size, padding, ..*request }))?;
+        Some(RawBlock::new(self.count(request, placed), request.asked(), bin, slot))
     }
 
     #[inline(never)]
@@ -150,6 +176,7 @@ impl<B: Backend> Arenas<B> {
                 allocations: 0,
                 frees: 0,
                 names: HashMap::new(),
+                kept: FxHashMap::default(),
                 deferred: DeferredFrees::new(),
                 withheld: Vec::new(),
                 keep_alive: None,

@@ -4,6 +4,7 @@ mod arena;
 mod backend;
 mod backing;
 mod deferred;
+mod kept;
 mod lock;
 mod policy;
 mod raw_block;
@@ -23,6 +24,7 @@ use arena::{Arenas, WaitMode};
 use backing::Backing;
 use lock::Lock;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -85,30 +87,21 @@ pub(crate) struct Engine<B: Backend> {
     pub backend: B,
     arenas: Arenas<B>,
     backing: Lock<B::Flag, Backing<B>>,
+    /// Where a kept block was last found by its address alone.
+    last_taken_slot: AtomicUsize,
 }
 
 impl<B: Backend> Engine<B> {
     pub fn new(backend: B, limit: u64) -> Self {
         let backing = Lock::new(Backing::new(&backend, limit));
-        Self { backend, arenas: Arenas::new(), backing }
+        Self { backend, arenas: Arenas::new(), backing, last_taken_slot: AtomicUsize::new(0) }
     }
 
     /// The fast path: constant time, and no call to the backend.
     #[inline(always)]
     pub fn try_allocate(&self, request: &Request, stream: &B::Stream) -> Option<RawBlock> {
         let slot = B::slot(stream);
-        let state = &mut *self.arenas.get(slot)?.state.lock();
-        let (bin, size) = if request.size <= policy::max_rounded_size(state.is_steady()) {
-            Bin::at_least(request.size)
-        } else {
-            (Bin::NONE, request.size)
-        };
-        let padding = request.padding + (size - request.size) as u32;
-        let reused = if request.align == GRANULE { state.heap.reuse(bin, padding) } else { None };
-        let placed = reused.or_else(|| {
-            state.zones.place(&mut state.heap, Request { size, padding, ..*request })
-        })?;
-        Some(RawBlock::new(state.count(request, placed), request.asked(), bin, slot))
+        self.arenas.get(slot)?.state.lock().try_allocate(request, slot)
     }
 
     pub fn allocate(&self, request: &Request, stream: &B::Stream) -> Result<RawBlock, Failure> {
@@ -116,6 +109,21 @@ impl<B: Backend> Engine<B> {
             return Ok(raw);
         }
         self.refill(self.arenas.of(stream), request)
+    }
+
+    /// Allocates from the arena of `stream` at `start`, if those bytes are free there.
+    pub fn allocate_at(
+        &self,
+        start: u64,
+        request: &Request,
+        stream: &B::Stream,
+    ) -> Result<Option<RawBlock>> {
+        let state = &mut *self.arenas.of(stream).state.lock();
+        state.coalesce(&self.backend, WaitMode::Block)?;
+        let placed = state.heap.allocate_at(start, request.size, request.padding);
+        Ok(placed.map(|placed| {
+            RawBlock::new(state.count(request, placed), request.asked(), Bin::NONE, B::slot(stream))
+        }))
     }
 
     pub fn name(&self, raw: &mut RawBlock, name: Arc<str>) {
@@ -157,11 +165,10 @@ impl<B: Backend> Engine<B> {
                 }
             }
         }
-        state.live_bytes -= raw.bytes;
-        state.frees += 1;
+        let is_mostly_idle = state.count_free(raw.bytes);
         Freed {
             keep_alive: if state.live_blocks() == 0 { state.keep_alive.take() } else { None },
-            is_mostly_idle: state.live_bytes <= state.heap.held() / 2,
+            is_mostly_idle,
         }
     }
 

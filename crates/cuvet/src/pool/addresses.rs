@@ -1,0 +1,85 @@
+//! Blocks that the pool keeps itself, for callers that hold only an address, as C programs do.
+//!
+//! A table of blocks outside the pool would need a lock of its own, which costs as much as placing
+//! the block. So each arena has one, under the lock that is taken anyway.
+
+use super::engine::Request;
+use super::{Block, Pool};
+use crate::Stream;
+use crate::stream::StreamRef;
+use std::ffi::c_void;
+
+impl Pool {
+    /// The fast path of [`Self::allocate`], for a block that the pool keeps until
+    /// [`Self::try_free_address`] or [`Self::take_block`]. Until then the pool's memory is not given back.
+    ///
+    /// Returns `None` for an unusual request, and for one that needs more memory.
+    #[inline]
+    pub fn try_allocate_address(&self, size: usize, align: usize, stream: &Stream) -> Option<u64> {
+        if self.device() != stream.device() || stream.is_capturing().ok()? {
+            return None;
+        }
+        self.try_keep(size, align, stream.state())
+    }
+
+    /// The fast path of [`Block::free_on`], for a block that the pool keeps. Returns false, and does
+    /// nothing, unless the block was allocated on `stream` and that is not capturing.
+    #[inline]
+    pub fn try_free_address(&self, address: u64, stream: &Stream) -> bool {
+        self.device() == stream.device()
+            && stream.is_capturing() == Ok(false)
+            && self.core().free_kept(address, &stream.state()).is_some()
+    }
+
+    /// As [`Self::try_allocate_address`], on a stream that other code owns.
+    ///
+    /// # Safety
+    /// As for [`Self::allocate_on_raw`].
+    #[inline]
+    pub unsafe fn try_allocate_address_on_raw(
+        &self,
+        size: usize,
+        align: usize,
+        stream: *mut c_void,
+    ) -> Option<u64> {
+        // SAFETY: the caller's promise.
+        unsafe { self.try_with_foreign(stream, |foreign| self.try_keep(size, align, foreign.state)) }
+    }
+
+    /// As [`Self::try_free_address`], on a stream that other code owns.
+    ///
+    /// # Safety
+    /// As for [`Self::free_on_raw`].
+    #[inline]
+    pub unsafe fn try_free_address_on_raw(&self, address: u64, stream: *mut c_void) -> bool {
+        // SAFETY: the caller's promise, and the entry is that of this stream.
+        let freed = unsafe {
+            self.try_with_foreign(stream, |foreign| {
+                foreign.note_free();
+                let is_mostly_idle = self.core().free_kept(address, &foreign.state)?;
+                // Without the event, the free stays unfenced. A fault comes back from later calls.
+                _ = foreign.after_free(self.device(), stream, is_mostly_idle);
+                Some(())
+            })
+        };
+        freed.is_some()
+    }
+
+    #[inline(always)]
+    fn try_keep(&self, size: usize, align: usize, stream: StreamRef) -> Option<u64> {
+        if !super::is_usual_alignment(align) || !self.may_skip_checks(size as u64) {
+            return None;
+        }
+        self.core().try_allocate_kept(&Request::new(size as u64, 0, 0), &stream)
+    }
+
+    /// Hands over the block that the pool keeps at `address`. The time may grow with the streams.
+    pub fn take_block(&self, address: u64) -> Option<Block> {
+        self.core().take_kept(address).map(|raw| Block::new(self.core(), raw))
+    }
+
+    /// Hands over every block that the pool keeps.
+    pub fn take_blocks(&self) -> Vec<Block> {
+        self.core().take_all_kept().into_iter().map(|raw| Block::new(self.core(), raw)).collect()
+    }
+}
