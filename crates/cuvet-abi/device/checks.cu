@@ -573,11 +573,22 @@ CALLED u32 __cuvet_settle(Table* table, u64 launch, u32 faults, u32 site, u32 si
   return faults + is_made;
 }
 
+// Reports the probe of an index outside its view. It is never made, and is no access of the program's.
+CALLED u32 __cuvet_probe(Table* table, u64 launch, u32 faults, u32 site, u64 address, u64 tag) {
+  u32 after = faults >> AFTER_SHIFT, own = (site >> SITE_SHIFT) % 0xffff + 1;
+  if (own <= after) faults |= LOOPED;
+  __cuvet_post(table->context, launch, after, site, Refused | MADE | (faults & LOOPED ? 0 : COUNTED), 1,
+               address, 0, 0, tag, 0, 0, nullptr);
+  return (faults & (SKIPPED | LOOPED)) | own << AFTER_SHIFT;
+}
+
 // `faults` is the last result in this thread, or 0. The result is odd if the access may be made.
 CALLED u32 __cuvet_check(Table* table, u64 launch, u32 faults, u32 site, u32 size, u64 address,
                          u64 low, u64 high, u64 tag) {
   faults &= ~1u;
   if (!size) return faults + 1;
+  if (size == 1 && address >> VIEW_PROBE_SHIFT == VIEW_PROBE)
+    return __cuvet_probe(table, launch, faults, site, address, tag);
   u32 cause = None;
   if (!admits(low, high, site, address, size))
     cause = judge(table, launch, faults, site, size, address, low, high, tag);

@@ -22,6 +22,9 @@ shared! {
     pub const HEAP_GRANULE: u64 = 16;
     /// A thread is ended after this many skipped accesses, as it may be waiting for what they give.
     pub const MAX_SKIPPED: u32 = 1000;
+    /// A load of one byte with these top bits in its address reports an index outside its view.
+    pub const VIEW_PROBE: u64 = cuvet_ledger::view_index::VIEW_PROBE;
+    pub const VIEW_PROBE_SHIFT: u32 = cuvet_ledger::view_index::VIEW_PROBE_SHIFT;
     pub const MAX_RUNS: usize = 12;
     /// Room in a table for its newest run.
     pub const TOP_PIECES: usize = 256;

@@ -8,12 +8,12 @@
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
-use cuvet::{Location, Outcome, Select, Space, Stream};
+use cuvet::{Select, Stream};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::driver::Context;
 use crate::known_streams::KnownStreams;
-use crate::{Error, RawStream, Result, lock};
+use crate::{RawStream, Result, lock};
 
 const PROXIES: u64 = 16;
 
@@ -65,6 +65,10 @@ impl Device {
         Ok(Self(Arc::new(Shared { device, context, own, default, known, proxies })))
     }
 
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
     pub fn library(&self) -> &cuvet::Device {
         &self.0.device
     }
@@ -88,7 +92,9 @@ impl Device {
             return Ok(());
         }
         // SAFETY: the caller keeps the stream alive.
-        self.0.known.insert(raw, || Ok(unsafe { Stream::borrow_raw(self.library(), raw.pointer()) }?))
+        self.0
+            .known
+            .insert(raw, || Ok(unsafe { Stream::borrow_raw(self.library(), raw.pointer()) }?))
     }
 
     /// Waits for a stream that was made or adopted here, and destroys or forgets it.
@@ -135,33 +141,5 @@ impl Device {
         let route = self.route(raw)?;
         route.catch_up(self)?;
         Ok(route.stream.synchronize()?)
-    }
-
-    /// Moves part of one of the library's allocations, if its space is one that moves.
-    pub fn prefetch(
-        &self,
-        start: u64,
-        size: usize,
-        to: Location,
-        on: RawStream,
-    ) -> Result<Outcome> {
-        let holds_range = |found: &cuvet::AddressInfo| {
-            found.device == *self.library() && size as u64 <= found.start + found.size - start
-        };
-        let Some(found) = cuvet::locate(start).filter(holds_range) else {
-            return Err(Error::Argument(format!(
-                "{size} bytes at {start:#x} are not inside a live allocation of this device"
-            )));
-        };
-        Ok(match (found.space, to) {
-            (Space::Shared, _) if size > 0 => {
-                self.0.context.prefetch(start, size, to, on)?;
-                Outcome::Moved
-            }
-            (Space::Device, Location::Device) | (Space::Host | Space::Pinned, Location::Host) => {
-                Outcome::AlreadyThere
-            }
-            _ => Outcome::DoesNotApply,
-        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use cuvet::{Location, Select};
+use cuvet::{Advice, Location, Select};
 use cuvet_driver::*;
 
 use crate::Result;
@@ -96,9 +96,27 @@ impl Context {
         })
     }
 
+    fn ordinal_of(&self, side: Location) -> CUdevice {
+        if side == Location::Host { CU_DEVICE_CPU } else { self.device }
+    }
+
+    /// The range must lie in managed memory.
+    pub fn advise(&self, start: u64, size: usize, advice: Advice) -> Result<()> {
+        let (code, side) = match advice {
+            Advice::Prefer(side) => (CU_MEM_ADVISE_SET_PREFERRED_LOCATION, side),
+            Advice::AccessedBy(side) => (CU_MEM_ADVISE_SET_ACCESSED_BY, side),
+            _ => (CU_MEM_ADVISE_SET_READ_MOSTLY, Location::Device),
+        };
+        self.while_current(|driver| {
+            // SAFETY: advice changes no contents.
+            let advised = unsafe { driver.cuMemAdvise(start, size, code, self.ordinal_of(side)) };
+            Ok(advised.check("cuMemAdvise")?)
+        })
+    }
+
     /// The range must lie in managed memory.
     pub fn prefetch(&self, start: u64, size: usize, to: Location, on: RawStream) -> Result<()> {
-        let target = if to == Location::Host { CU_DEVICE_CPU } else { self.device };
+        let target = self.ordinal_of(to);
         self.while_current(|driver| {
             // SAFETY: the stream is alive, and a move changes no contents.
             let moved = unsafe { driver.cuMemPrefetchAsync(start, size, target, on.handle()) };

@@ -10,6 +10,7 @@ mod device;
 mod driver;
 mod error;
 mod graph_pools;
+mod hints;
 mod known_streams;
 
 pub use allocator::Allocator;

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <cuvet/jagged.hpp>
+#include <cuvet/nested.hpp>
 #include <thread>
 
 #define EXPECT(condition) \
@@ -27,6 +28,10 @@ __global__ void append(cuvet::Jagged<int> rows) { rows.push_back(blockIdx.x, 10 
 __global__ void number(cuvet::View<int, 3> cube) {
   const int i = threadIdx.x, j = threadIdx.y, k = threadIdx.z;
   cube(i, j, k) = 100 * i + 10 * j + k;
+}
+__global__ void mark_corners(cuvet::View<const cuvet::View<int, 2>> blocks) {
+  const cuvet::View<int, 2> block = blocks(threadIdx.x);
+  block(block.extent(0) - 1, block.extent(1) - 1) += 1 + threadIdx.x;
 }
 template <class Body>
 __global__ void for_each(Body body) { body(threadIdx.x); }
@@ -159,17 +164,22 @@ void threads_share_a_pool(const cuvet::Device& device) {
   EXPECT(pool.statistics().allocations == 150 && pool.statistics().live == 0);
 }
 
-void prefetch_decides_by_space(const cuvet::Device& device, bool with_managed) {
-  using cuvet::Outcome, cuvet::Side, cuvet::Space;
+void prefetch_and_advice_decide_by_space(const cuvet::Device& device, bool with_managed) {
+  using cuvet::Advice, cuvet::Outcome, cuvet::Side, cuvet::Space;
   const cuvet::Allocator pinned(device, Space::pinned);
   void* taps = pinned.allocate_sync(12);
   EXPECT(device.prefetch(taps, 12, Side::device) == Outcome::does_not_apply);
   EXPECT(device.prefetch(taps, 12, Side::host) == Outcome::already_there);
   EXPECT(throws<cuvet::Error>("not inside", [&] { device.prefetch(taps, 13, Side::host); }));
+  EXPECT(device.advise(taps, 12, Advice::prefer_host) == Outcome::already_there);
+  EXPECT(device.advise(taps, 12, Advice::read_mostly) == Outcome::does_not_apply);
+  EXPECT(throws<cuvet::Error>("not a cuvet_advice", [&] { device.advise(taps, 12, {}); }));
   if (with_managed) {
     const cuvet::Allocator shared(device, Space::shared);
     const Outcome right = shared.space() == Space::shared ? Outcome::moved : Outcome::does_not_apply;
     EXPECT(device.prefetch(shared.allocate_sync(12), 12, Side::device) == right);
+    const Outcome advised = right == Outcome::moved ? Outcome::advised : right;
+    EXPECT(device.advise(shared.allocate_sync(12), 12, Advice::prefer_device) == advised);
   }
   EXPECT(cudaGetLastError() == cudaSuccess);
 }
@@ -278,6 +288,58 @@ void a_full_row_refuses_and_can_grow(const cuvet::Device& device) {
   EXPECT(throws<std::bad_alloc>("add up", [&] { cuvet::JaggedArray<int>(arrays, "", {1, SIZE_MAX}); }));
 }
 
+void a_fixed_jagged_array_keeps_its_sizes(const cuvet::Device& device) {
+  using Jagged = cuvet::JaggedArray<int>;
+  using Rows = std::vector<std::vector<int>>;
+  const cuvet::Arrays arrays(device);
+  EXPECT((Jagged::fixed(arrays, "zeros", {2, 0}).to_vectors() == Rows{{0, 0}, {}}));
+  Jagged rows = Jagged::copied(arrays, "rows", {{1, 2}, {}, {3}});
+  rows.write(cuvet::on_host())[2](0) = 4;
+  const auto twice = [view = rows.view()] __device__(int row) {
+    for (int i = 0; i < view.size(row); ++i) view[row](i) *= 2;
+  };
+  {
+    const cuvet::Capture capture(cuvet::on_device());
+    for_each<<<1, 3>>>(twice);
+  }
+  EXPECT(throws<cuvet::Error>("fixed sizes", [&] { rows.clear(); }));
+  EXPECT(throws<cuvet::Error>("fixed sizes", [&] { rows.grow({9, 9, 9}); }));
+  append<<<1, 1>>>(rows.write(cuvet::on_device()));
+  EXPECT(throws<cuvet::Overflow>("row 0 has capacity 2", [&] { rows.read(cuvet::on_host()); }));
+  rows.dismiss_overflow();
+  rows.compress();
+  EXPECT((rows.is_fixed() && rows.to_vectors() == Rows{{2, 4}, {}, {8}}));
+}
+
+void a_nested_array_moves_as_one(const cuvet::Device& device) {
+  using Block = cuvet::Array<int, 2>;
+  const cuvet::Arrays arrays(device, cuvet::Arrays::traced);
+  cuvet::NestedArray<Block> mesh(arrays, "mesh");
+  EXPECT(mesh.read(cuvet::on_device()).size() == 0);
+  for (int n = 1; n <= 3; ++n) mesh.members().push_back(Block(arrays, "block", {n, n + 1}));
+  for (int round = 0; round < 3; ++round) mark_corners<<<1, 3>>>(mesh.write(cuvet::on_device()));
+  EXPECT(moves(arrays) == 1);
+  EXPECT(mesh.read(cuvet::on_host())[2](2, 3) == 9 && moves(arrays) == 4);
+  mesh.members().erase(mesh.members().begin());
+  mark_corners<<<1, 2>>>(mesh.write(cuvet::on_device()));
+  EXPECT(mesh[0].read(cuvet::on_host())(1, 2) == 7);
+
+  // Two levels, with jagged leaves, captured on each side.
+  using Rows = cuvet::JaggedArray<int>;
+  cuvet::NestedArray<cuvet::NestedArray<Rows>> regions(arrays, "regions");
+  regions.members().emplace_back(arrays, "region");
+  regions[0].members().push_back(Rows(arrays, "faces", {1, 1}));
+  const auto fill = [all = regions.view()] __device__(int i) { all(0)(0).push_back(i, 5 + i); };
+  {
+    const cuvet::Capture capture(cuvet::on_device());
+    for_each<<<1, 2>>>(fill);
+  }
+  const auto unresolved = regions.const_view();
+  const cuvet::Capture capture(cuvet::on_host());
+  const auto all = unresolved;
+  EXPECT(all(0)(0)[1](0) == 6);
+}
+
 // Managed memory is tried only when the argument is "managed".
 int main(int count, char** words) {
   const cuvet::Device device;
@@ -289,11 +351,13 @@ int main(int count, char** words) {
   busy_foreign_streams_share_a_pool(device);
   only_an_exportable_pool_has_ipc_handles(device);
   threads_share_a_pool(device);
-  prefetch_decides_by_space(device, count > 1 && !std::strcmp(words[1], "managed"));
+  prefetch_and_advice_decide_by_space(device, count > 1 && !std::strcmp(words[1], "managed"));
   arrays_follow_any_stream(device);
   arrays_have_dimensions_and_a_layout(device);
   a_range_moves_alone(device);
   captured_views_move_their_arrays(device);
   a_full_row_refuses_and_can_grow(device);
+  a_fixed_jagged_array_keeps_its_sizes(device);
+  a_nested_array_moves_as_one(device);
   std::puts("ok");
 }

@@ -37,19 +37,18 @@ fn fragmenting_log() -> String {
 }
 
 #[test]
-fn remapping_holds_a_fragmenting_log_within_128_mib_of_its_live_peak() {
+fn remapping_holds_a_fragmenting_log_to_its_live_peak() {
     for device in devices() {
         let (output, mut figures) = replay(&fragmenting_log(), &["--device", device]);
         assert!(output.status.success(), "{output:?}");
-        let reserved = figures["peak_reserved"].as_u64().unwrap();
-        assert!((512 * MIB..=640 * MIB).contains(&reserved), "{reserved}");
-        let ratio = reserved as f64 / (512 * MIB) as f64;
-        let line = format!("{reserved} bytes ({ratio:.3} times peak live)");
-        assert!(String::from_utf8_lossy(&output.stdout).contains(&line));
+        assert!(
+            String::from_utf8_lossy(&output.stdout)
+                .contains("536870912 bytes (1.000 times peak live)")
+        );
         assert!(figures["device"].take().is_string());
         let expected = json!({
             "version": 1, "device": null, "limit": null, "allocations": 84, "peak_live": 512 * MIB,
-            "peak_reserved": reserved, "remapped": figures["remapped"], "failure": null, "notes": [],
+            "peak_reserved": 512 * MIB, "remapped": figures["remapped"], "failure": null, "notes": [],
         });
         assert_eq!(figures, expected);
         assert!(figures["remapped"].as_u64() >= Some(256 * MIB));

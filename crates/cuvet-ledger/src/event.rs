@@ -237,6 +237,31 @@ pub enum Event {
         error: String,
         reason: Option<String>,
     },
+    /// These bytes of a migrating array's copy go stale, as `call` lends another copy to be changed.
+    Stale {
+        call: Call,
+        address: u64,
+        size: u64,
+    },
+    /// They are about to be brought up to date, or freed.
+    Current {
+        address: u64,
+        size: u64,
+    },
+    /// The host has touched a page that holds a stale copy.
+    StaleAccess {
+        call: Call,
+        address: u64,
+        is_write: Option<bool>,
+    },
+    /// The host has indexed a view of `data` outside one dimension.
+    HostIndex {
+        call: Call,
+        data: u64,
+        dimension: u32,
+        index: i64,
+        extent: u64,
+    },
 }
 
 /// A kernel's failed assertion, as the first thread to fail it printed it.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::event::{Assertion, CoreDump, DeviceFault, Kernel, Site, SourceFrame, Usage};
 use crate::hazard::Hazard;
 use crate::refusal::Refusal;
+use crate::view_index::ViewIndex;
 use crate::{Activity, Buffer, CallSite, Kind, Launched, Severity, Stack};
 
 /// Numbers one process's findings from 0.
@@ -47,6 +48,7 @@ pub enum Problem {
     Texture(Box<StaleTexture>),
     Fatal(Box<FatalFault>),
     Crash(Crash),
+    Array(Box<HostArrayUse>),
     Hazard(Box<Hazard>),
     /// Buffers from one call stack; `bytes` is their total.
     Leak {
@@ -86,6 +88,16 @@ pub enum Target {
     },
     /// A live buffer, which is not what is wrong.
     Inside(Buffer),
+    /// A copy of a migrating array, and the call that lent another copy to be changed.
+    Stale {
+        buffer: Buffer,
+        changed: Arc<CallSite>,
+    },
+    /// An index outside one dimension of a view of `buffer`.
+    Index {
+        index: ViewIndex,
+        buffer: Option<Buffer>,
+    },
     OtherDevice(Buffer),
     Host,
     Unknown,
@@ -97,8 +109,9 @@ impl Target {
             Target::Freed(it)
             | Target::Unallocated(it)
             | Target::Inside(it)
+            | Target::Stale { buffer: it, .. }
             | Target::OtherDevice(it) => Some(it),
-            Target::Outside { buffer, .. } => buffer.as_ref(),
+            Target::Outside { buffer, .. } | Target::Index { buffer, .. } => buffer.as_ref(),
             Target::Null(_) | Target::Host | Target::Unknown => None,
         }
     }
@@ -110,7 +123,9 @@ impl Target {
             Target::Freed(_) => Kind::UseAfterFree,
             Target::OtherDevice(_) => Kind::WrongDevice,
             Target::Host => Kind::HostPointer,
+            Target::Stale { .. } => Kind::StaleCopy,
             Target::Outside { .. }
+            | Target::Index { .. }
             | Target::Inside(_)
             | Target::Unallocated(_)
             | Target::Unknown => Kind::OutOfBounds,
@@ -238,6 +253,16 @@ pub struct StaleTexture {
     /// Empty if no fetch from it is known.
     pub fetch: Vec<SourceFrame>,
     pub files: Vec<String>,
+}
+
+/// The host's own code has broken a rule of the library's arrays.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostArrayUse {
+    pub stack: Stack,
+    pub address: u64,
+    pub is_write: Option<bool>,
+    /// [`Target::Stale`] or [`Target::Index`].
+    pub target: Target,
 }
 
 /// A call that failed.

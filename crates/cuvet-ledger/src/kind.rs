@@ -54,5 +54,6 @@ kinds! {
     Leak "leak"
     Crash "crash"
     DeviceAssert "device-assert"
+    StaleCopy "stale-copy"
     DeviceFault "device-fault"
 }

@@ -9,8 +9,11 @@ use crate::event::{Call, Device, Event, Kernel, KernelId, Launch, Memory};
 use crate::finding::{Failure, Finding, FindingId, NullSource, Problem, Side, Verdict};
 use crate::history::{History, remember};
 use crate::limitation::UNKNOWN_CALL;
-use crate::rules::{Doubts, Fatality, Jumps, Leaks, Refusals, SiteFaults, severity_after_lack};
+use crate::rules::{
+    Doubts, Fatality, Jumps, Leaks, Refusals, SiteFaults, StaleParts, severity_after_lack,
+};
 use crate::stack::Stacks;
+use crate::view_index::ViewIndex;
 use crate::window::{LaunchCounter, LaunchWindow};
 use crate::{
     Buffer, BufferChange, CallSite, Coverage, Kind, Launched, Limitation, Severity, Stack, Tick,
@@ -61,6 +64,7 @@ pub struct Ledger {
     pub(crate) doubts: Doubts,
     pub(crate) site_faults: SiteFaults,
     pub(crate) jumps: Jumps,
+    pub(crate) stale_parts: StaleParts,
     pub(crate) fatality: Fatality,
     pub(crate) leaks: Leaks,
     pub(crate) refusals: Refusals,
@@ -254,6 +258,14 @@ impl Ledger {
                 }
             }
             Event::TextureUse(texture) => self.texture_use(*texture),
+            Event::Stale { call, address, size } => self.mark_stale(call, address, size),
+            Event::Current { address, size } => self.mark_current(address, size),
+            Event::StaleAccess { call, address, is_write } => {
+                self.stale_access(call, address, is_write);
+            }
+            Event::HostIndex { call, data, dimension, index, extent } => {
+                self.host_index(call, data, ViewIndex { dimension, index, extent: Some(extent) });
+            }
             Event::Race(race) => self.race(*race),
             Event::UnwrittenUse(found) => self.unwritten_use(*found),
             Event::Waited => self.unawaited = 0,

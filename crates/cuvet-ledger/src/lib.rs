@@ -18,6 +18,7 @@ pub mod limitation;
 pub mod refusal;
 mod rules;
 mod stack;
+pub mod view_index;
 mod window;
 
 pub use buffers::{Buffer, BufferChange, BufferId, Freed};

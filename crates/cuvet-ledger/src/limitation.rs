@@ -64,6 +64,11 @@ limitations! {
     MergedArrays "merged-arrays"
         "in patched machine code, an overrun from one shared, local or constant array into the \
          next is not seen"
+    ViewIndices "view-indices"
+        "in patched machine code, a view's indices are not held to their dimensions"
+    StaleHostCopies "stale-host-copies"
+        "the host's use of some stale copies of arrays could not be watched: the program has its \
+         own handler for SIGSEGV, or the pages could not be protected"
     UnlistedMemory "unlisted-memory"
         "kernels could reach memory that cuvet cannot list, so an address far from every buffer \
          was allowed"

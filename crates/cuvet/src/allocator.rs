@@ -155,7 +155,10 @@ impl<'a, T: Plain> BufferBuilder<'a, T> {
             SourceRef::Direct(..) => {
                 Storage::Direct(Direct::new(device, space, size, align, self.name)?)
             }
-            // A buffer orders its uses with events and waits, which a capture cannot take in.
+            SourceRef::Pool(pool) if stream.state().is_recording() => Storage::Pooled(
+                pool.allocate_on(size as usize, align as usize, self.name, stream)?,
+            ),
+            // A buffer could not be ordered against the launches of a graph that other code owns.
             SourceRef::Pool(_) if stream.is_capturing()? => return Err(Error::Capturing),
             SourceRef::Pool(pool) => Storage::Pooled(pool.allocate_in(
                 size as usize,

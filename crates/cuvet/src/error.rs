@@ -36,9 +36,7 @@ pub enum Error {
     DeviceCannotReach { space: Space },
     #[error("the {what} belongs to another device")]
     WrongDevice { what: &'static str },
-    #[error(
-        "the stream is capturing a graph: make, fill and copy buffers before the capture begins"
-    )]
+    #[error("the stream is capturing a graph, which this call cannot be a part of")]
     Capturing,
     #[error("a device can have at most {limit} streams at once")]
     TooManyStreams { limit: usize },

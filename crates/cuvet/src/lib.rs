@@ -27,6 +27,7 @@ mod buffer;
 mod device;
 mod direct;
 mod error;
+mod graph;
 #[cfg(feature = "cudarc")]
 mod interop;
 mod jagged;
@@ -48,6 +49,7 @@ pub use array::{Member, NestedArray, NestedRef};
 pub use buffer::{Access, Advice, Buffer, Location, Outcome, Uninit};
 pub use device::{Device, DeviceInfo, Select};
 pub use error::{DriverFailure, Error, Holder, OutOfMemory, Result, Shortage};
+pub use graph::Graph;
 pub use jagged::{JaggedArray, JaggedError, JaggedRef, JaggedRefMut};
 pub use kernel::{Dim3, Kernel, KernelArg, Launch, Module};
 pub use plain::Plain;

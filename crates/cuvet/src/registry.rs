@@ -64,7 +64,7 @@ impl Registry {
         pools.push(Arc::downgrade(pool));
     }
 
-    fn pools(&self) -> Vec<Arc<PoolCore>> {
+    pub fn pools(&self) -> Vec<Arc<PoolCore>> {
         lock(&self.pools).iter().filter_map(Weak::upgrade).collect()
     }
 

@@ -62,6 +62,8 @@ fn a_capture_keeps_what_it_uses() {
         the_default_stream_grows_beside_a_capture(&rig);
         blocks_from_a_capture_belong_to_its_graph(&rig, false);
         blocks_from_a_capture_belong_to_its_graph(&rig, true);
+        buffers_are_ordered_against_a_graphs_launches(&rig);
+        a_failed_capture_leaves_the_stream_usable(&rig);
     }
 }
 
@@ -149,4 +151,63 @@ fn the_default_stream_grows_beside_a_capture(rig: &rig::Rig) {
         assert_eq!(driver.cuStreamEndCapture(blocking, &mut graph), CUDA_SUCCESS);
         assert_eq!(driver.cuStreamDestroy_v2(blocking), CUDA_SUCCESS);
     }
+}
+
+fn buffers_are_ordered_against_a_graphs_launches(rig: &rig::Rig) {
+    const COUNT: usize = 1 << 18;
+    let (stream, other) = (&rig.device.stream().unwrap(), &rig.device.stream().unwrap());
+    let pool = rig.device.pool("typed").build().unwrap();
+    let mut input = pool.buffer(COUNT).filled(1u32, other).unwrap();
+    let body = || {
+        let mut value = pool.buffer(COUNT).uninit(stream)?.copy_from(&input, stream)?;
+        for _ in 0..8 {
+            let mut sum = pool.buffer(COUNT).zeroed(stream)?;
+            let launch = rig.add.launch_for(4).arg(&mut sum).arg(&value);
+            // SAFETY: these are the kernel's parameters, and it stays within four elements.
+            unsafe { launch.arg(2u32).arg(4u32).arg(0u32).run(stream) }?;
+            value = sum;
+        }
+        Ok(value)
+    };
+    // SAFETY: only this thread has the stream, and the output is read after a launch.
+    let (graph, output) = unsafe { stream.capture(body) }.unwrap();
+    assert_eq!(pool.stats().reserved, 4 << 20, "the capture reuses its scratch buffers");
+    for start in [1, 100, 200] {
+        let bystander = pool.buffer(COUNT).filled(7u32, stream).unwrap();
+        // SAFETY: the input, the output and the kernel are alive.
+        unsafe { graph.launch() }.unwrap();
+        input.fill(start / 100 * 100 + 100, other).unwrap();
+        let mut seen = [0; 5];
+        output.read(0, &mut seen, other).unwrap();
+        assert_eq!(seen, [start + 16, start + 16, start + 16, start + 16, 0]);
+        assert!(bystander.to_vec(stream).unwrap().iter().all(|&it| it == 7));
+        // This write is still queued at the next launch.
+        input.fill(start / 100 * 100 + 100, other).unwrap();
+    }
+    // SAFETY: nothing is captured.
+    let elsewhere = unsafe { other.capture(|| input.fill(0, other)) };
+    assert!(matches!(elsewhere, Err(Error::Unsupported { .. })));
+
+    drop((graph, input, output));
+    pool.trim(0).unwrap();
+    assert_eq!(pool.stats().reserved, 0);
+}
+
+fn a_failed_capture_leaves_the_stream_usable(rig: &rig::Rig) {
+    let (stream, pool) =
+        (&rig.device.stream().unwrap(), rig.device.pool("failed").build().unwrap());
+    let arrays = rig.device.arrays().build().unwrap();
+    let (mut resident, unused) =
+        (arrays.zeroed::<u32>("resident", 4).unwrap(), arrays.zeroed::<u32>("unused", 4).unwrap());
+    resident.write(stream).unwrap();
+    let body = || {
+        assert_eq!(unused.read(stream).err(), Some(Error::Capturing));
+        assert_eq!(resident.write(stream)?.address_on(stream).err(), Some(Error::Capturing));
+        pool.buffer(2).copied(&[1u32, 2], stream)
+    };
+    // SAFETY: only this thread has the stream, and no graph is made.
+    assert_eq!(unsafe { stream.capture(body) }.unwrap_err(), Error::Capturing);
+    assert_eq!(pool.buffer(2).filled(3u32, stream).unwrap().to_vec(stream).unwrap(), [3, 3]);
+    pool.trim(0).unwrap();
+    assert_eq!(pool.stats().reserved, 0);
 }

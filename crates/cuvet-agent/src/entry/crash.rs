@@ -43,7 +43,7 @@ pub fn record(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t)
 }
 
 #[cfg(target_arch = "x86_64")]
-fn machine_state(context: &libc::ucontext_t) -> (Registers, Option<bool>) {
+pub fn machine_state(context: &libc::ucontext_t) -> (Registers, Option<bool>) {
     const PAGE_FAULT: u64 = 14;
     let register = |index: c_int| context.uc_mcontext.gregs[index as usize] as u64;
     let registers = Registers {
@@ -58,7 +58,7 @@ fn machine_state(context: &libc::ucontext_t) -> (Registers, Option<bool>) {
 }
 
 #[cfg(target_arch = "aarch64")]
-fn machine_state(context: &libc::ucontext_t) -> (Registers, Option<bool>) {
+pub fn machine_state(context: &libc::ucontext_t) -> (Registers, Option<bool>) {
     let machine = &context.uc_mcontext;
     (Registers { instruction: machine.pc, stack: machine.sp, frame: machine.regs[29] }, None)
 }

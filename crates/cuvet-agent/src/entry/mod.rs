@@ -3,6 +3,7 @@
 mod crash;
 mod dispatch;
 mod exit;
+mod stale_access;
 mod start;
 mod table;
 mod threads;

@@ -8,7 +8,7 @@ use cuvet_driver::{Driver, Library};
 use cuvet_ledger::event::Event;
 use cuvet_wire::DRIVER_VARIABLE;
 
-use super::{crash, exit, threads};
+use super::{crash, exit, stale_access, threads};
 use crate::agent::Agent;
 use crate::driver::Cuda;
 use crate::host::thread::forget_thread_id;
@@ -58,7 +58,7 @@ fn try_start(
     HANDLERS.call_once(|| {
         // SAFETY: the handler only allocates and stores, and glibc's allocator survives `fork`.
         unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
-        fatal::install(crash::record);
+        fatal::install(crash::record, stale_access::repair);
     });
     let cuda = Cuda::new(Driver::from_resolver(resolve), library.is_none());
     let callees = Callees::new(exports, spare_stub, resolve);

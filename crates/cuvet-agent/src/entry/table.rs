@@ -129,6 +129,11 @@ macro_rules! with_own_calls { ($($driver:tt)*) => { exports! { $($driver)*
     cuvetPoolBlock 0 (address: u64, bytes: u64, pool: *const c_char, name: *const c_char)
         => Block::Lend { address, bytes, pool, name };
     cuvetPoolRelease 0 (address: u64) => Block::TakeBack { address };
+    cuvetCopyStale 0 (copy: u64, address: u64, bytes: u64, is_on_host: u32)
+        => Block::Stale { copy, address, bytes, is_on_host };
+    cuvetCopyCurrent 0 (copy: u64, address: u64, bytes: u64) => Block::Current { copy, address, bytes };
+    cuvetViewIndex 0 (data: u64, dimension: u32, index: u64, extent: u64)
+        => Block::Index { data, dimension, index, extent };
     cuvetBlockAnnounce 0 (address: u64, bytes: u64) => Block::Announce { address, bytes, name: None };
     cuvetNamedBlockAnnounce 0 (address: u64, bytes: u64, name: *const c_char)
         => Block::Announce { address, bytes, name };

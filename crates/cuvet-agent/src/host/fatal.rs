@@ -10,6 +10,8 @@ use super::{allocator, next, signal_stack};
 
 /// Gets a signal that is about to end the process.
 pub type Recorder = fn(c_int, &libc::siginfo_t, &libc::ucontext_t);
+/// Gets a signal first, and says whether it has removed the cause.
+pub type Repairer = fn(&libc::siginfo_t, &libc::ucontext_t) -> bool;
 
 const SIGNALS: [c_int; 5] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
@@ -21,8 +23,10 @@ pub static DISPLACED_BY_WATCH: OnceLock<[Displaced; 2]> = OnceLock::new();
 pub static RESERVED: AtomicU64 = AtomicU64::new(0);
 
 static RECORDER: OnceLock<Recorder> = OnceLock::new();
+static REPAIRER: OnceLock<Repairer> = OnceLock::new();
 
-pub fn install(recorder: Recorder) {
+pub fn install(recorder: Recorder, repairer: Repairer) {
+    REPAIRER.get_or_init(|| repairer);
     RECORDER.get_or_init(|| recorder);
     for displaced in DISPLACED.get_or_init(|| SIGNALS.map(|signal| Displaced::by(handle, signal))) {
         if displaced.action.sa_sigaction != libc::SIG_IGN {
@@ -35,7 +39,17 @@ fn displaced(signal: c_int) -> Option<&'static Displaced> {
     DISPLACED.get()?.iter().find(|it| it.signal == signal)
 }
 
+/// False once the program has put an action of its own in place of the agent's.
+pub fn gets_faults_first() -> bool {
+    let handler = signals::action(libc::SIGSEGV).sa_sigaction;
+    handler != handle_default as Handler as usize && hidden_action(libc::SIGSEGV, handler).is_some()
+}
+
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both structures.
+    if REPAIRER.get().is_some_and(|repair| unsafe { repair(&*info, &*context.cast()) }) {
+        return;
+    }
     if let Some(displaced) = displaced(signal) {
         // SAFETY: the kernel passes both structures.
         unsafe { displaced.deliver(info, context) };

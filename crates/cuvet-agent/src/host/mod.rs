@@ -8,4 +8,5 @@ mod sanitizer;
 pub mod settings;
 pub mod signal_stack;
 pub mod signals;
+pub mod stale_pages;
 pub mod thread;

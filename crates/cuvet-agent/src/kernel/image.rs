@@ -310,6 +310,7 @@ fn parse(entries: &[Entry]) -> Parsed {
             }
         };
         for text in texts {
+            let text = super::views::with_probes(&text);
             modules.push(cuvet_ptx::parse(&text).map_err(|error| error.to_string())?);
         }
     }

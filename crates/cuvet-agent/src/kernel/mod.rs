@@ -27,6 +27,7 @@ mod self_test;
 mod start;
 mod textures;
 mod twin;
+mod views;
 mod waiting;
 
 pub use arguments::Arguments;

@@ -132,6 +132,9 @@ impl Preparation<'_> {
         if twin.patched.as_ref().is_some_and(|patched| patched.merges_arrays) {
             tracker.limit(Limitation::MergedArrays);
         }
+        if twin.patched.is_some() && tracker.state().stale_copies.has_arrays {
+            tracker.limit(Limitation::ViewIndices);
+        }
         self.add_variables(twin.module, &plan.own_variables);
         (event.parameters, event.sites, event.files) = (parameters, plan.sites, plan.files);
         if !plan.unchecked.is_empty() {

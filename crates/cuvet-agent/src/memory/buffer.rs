@@ -25,12 +25,14 @@ pub struct Buffer {
     pub is_on_host: bool,
     /// Its allocation starts before it, with a library's header.
     pub has_header: bool,
+    /// It is a current part of an array's copy that is stale elsewhere.
+    pub is_part: bool,
 }
 
 impl Buffer {
     pub fn new(end: u64, memory: Memory, device: u32, context: CUcontext) -> Self {
-        let (owner, padding, is_exported, is_on_host, has_header) = Default::default();
-        Self { end, memory, device, context, owner, padding, is_exported, is_on_host, has_header }
+        let (owner, padding, is_exported, is_on_host, has_header, is_part) = Default::default();
+        Self { end, memory, device, context, owner, padding, is_exported, is_on_host, has_header, is_part }
     }
 
     /// A block that another's pool handed out.
@@ -40,7 +42,7 @@ impl Buffer {
 
     /// An access may run on from it into one of the same kind that touches it.
     pub fn is_joinable(&self) -> bool {
-        matches!(self.memory, Memory::Mapped | Memory::Registered | Memory::Foreign)
+        matches!(self.memory, Memory::Mapped | Memory::Registered | Memory::Foreign) || self.is_part
     }
 
     /// One of the driver's allocations, and not a pool's block or a module's variable.

@@ -14,6 +14,7 @@ mod quarantine;
 mod ranges;
 mod recent;
 mod roots;
+mod stale;
 mod state;
 mod textures;
 mod tracker;

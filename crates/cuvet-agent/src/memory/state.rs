@@ -14,6 +14,7 @@ use super::news::News;
 use super::padding::Padding;
 use super::quarantine::Quarantine;
 use super::recent::RecentBlocks;
+use super::stale::StaleCopies;
 use super::textures::Textures;
 use crate::journal::Journal;
 
@@ -38,6 +39,7 @@ pub struct State {
     /// Addresses that allocations in captured graphs have been given.
     pub graph_addresses: ByteSet,
     pub textures: Textures,
+    pub stale_copies: StaleCopies,
     pub launches: LaunchId,
     /// How many had been made at the last [`Event::Waited`].
     pub(super) launches_at_wait: LaunchId,
@@ -60,6 +62,7 @@ impl State {
             host_pools: FxHashSet::default(),
             graph_addresses: ByteSet::default(),
             textures: Textures::default(),
+            stale_copies: StaleCopies::default(),
             launches: 0,
             launches_at_wait: 0,
             log_position: 0,

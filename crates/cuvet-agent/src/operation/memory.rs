@@ -134,7 +134,27 @@ pub enum Block {
     TakeBack {
         address: u64,
     },
-    /// The same from another's pool, which need not announce its ranges or all of its blocks.
+    /// Part of an array's copy, which is the block at `copy`, has changed in another copy.
+    Stale {
+        copy: u64,
+        address: u64,
+        bytes: u64,
+        is_on_host: u32,
+    },
+    /// It is about to be brought up to date, or freed.
+    Current {
+        copy: u64,
+        address: u64,
+        bytes: u64,
+    },
+    /// The host has indexed a view of `data` outside one dimension.
+    Index {
+        data: u64,
+        dimension: u32,
+        index: u64,
+        extent: u64,
+    },
+    /// A block from another's pool, which need not announce its ranges or all of its blocks.
     Announce {
         address: u64,
         bytes: u64,

@@ -5,7 +5,7 @@ use cuvet_ledger::event::{Event, Memory, Release};
 
 use crate::context::Contexts;
 use crate::invocation::{Invocation, Text};
-use crate::memory::{Buffer, Tracker};
+use crate::memory::{Buffer, State, Tracker};
 use crate::operation::Block;
 
 pub fn perform(
@@ -34,6 +34,20 @@ pub fn perform(
             let how = Release::PoolBlock;
             state.journal.send(Event::Free { call: described, address, size: None, how });
             state.buffers.take_block(address);
+        }
+        Block::Stale { copy, address, bytes, is_on_host } => {
+            let (described, bytes) = (call.described(), address..address.saturating_add(bytes));
+            let State { stale_copies, buffers, journal, .. } = &mut *tracker.state();
+            stale_copies.mark_stale((buffers, journal), described, copy, bytes, is_on_host != 0);
+        }
+        Block::Current { copy, address, bytes } => {
+            let State { stale_copies, buffers, journal, .. } = &mut *tracker.state();
+            let bytes = address..address.saturating_add(bytes);
+            stale_copies.mark_current((buffers, journal), copy, bytes);
+        }
+        Block::Index { data, dimension, index, extent } => {
+            let (call, index) = (call.described(), index as i64);
+            tracker.send(Event::HostIndex { call, data, dimension, index, extent });
         }
         Block::Announce { address, bytes, name } => {
             tracker.announce_named_block(address, bytes, name.and_then(Text::read));

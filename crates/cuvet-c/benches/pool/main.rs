@@ -84,10 +84,13 @@ fn options() -> Result<Options, String> {
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     while let Some(option) = arguments.next() {
         match option.as_str() {
-            "--peers" => options.peers = Some(arguments.next().ok_or("--peers needs a folder")?.into()),
+            "--peers" => {
+                options.peers = Some(arguments.next().ok_or("--peers needs a folder")?.into())
+            }
             "--repeats" => {
                 let count = arguments.next().and_then(|count| count.parse().ok());
-                options.repeats = count.filter(|&count| count > 0).ok_or("--repeats needs a count")?;
+                options.repeats =
+                    count.filter(|&count| count > 0).ok_or("--repeats needs a count")?;
             }
             "--one-thread" => options.is_short = true,
             _ => return Err("usage: pool [--peers FOLDER] [--repeats N] [--one-thread]".into()),

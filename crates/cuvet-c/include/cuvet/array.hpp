@@ -22,7 +22,11 @@ class Arrays {
   explicit Arrays(const Device& device, Tracing tracing = untraced, Space home = Space::pinned)
       : handle_(detail::call_for<cuvet_arrays>(cuvet_arrays_create, device.get(), cuvet_space(home),
                                            tracing == traced),
-                cuvet_arrays_destroy) {}
+                cuvet_arrays_destroy) {
+    static const auto reporter = detail::index_reporter() =
+        reinterpret_cast<detail::IndexReporter>(cuvet_index_reporter());
+    static_cast<void>(reporter);
+  }
 
   // The latest allocations, moves and frees, one a line.
   std::string events() const { return text(cuvet_arrays_events); }
@@ -104,6 +108,10 @@ class Array {
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 256);
 
  public:
+  // What a kernel takes.
+  using Form = View<T, N>;
+  using ConstForm = View<const T, N>;
+
   // Every byte starts as zero. The layout may be given as its extents: `100`, or `{20, 30}`.
   Array(const Arrays& arrays, const std::string& name, const Layout<N>& layout,
         Caller caller = Caller::here())
@@ -165,6 +173,16 @@ class Array {
   // For a lambda to capture and read.
   ArrayView<const T, N> const_view(Caller caller = Caller::here()) const {
     return {detail::with_data<const T>(shape_, nullptr), source(CUVET_READ, caller)};
+  }
+
+  // What a nested array's loans and captured views call.
+  Form borrow(detail::Borrower& borrower, Caller caller) {
+    return detail::with_data(shape_, static_cast<T*>(borrower.borrow(source(CUVET_WRITE, caller))));
+  }
+
+  ConstForm borrow(detail::Borrower& borrower, Caller caller) const {
+    const void* const data = borrower.borrow(source(CUVET_READ, caller));
+    return detail::with_data(shape_, static_cast<const T*>(data));
   }
 
  private:

@@ -1,13 +1,13 @@
 // Views that a lambda captures by value, and that move their array's data when it is launched.
 //
 // A launcher copies its lambda, and so the views in it. While a Capture lives, each such copy borrows
-// its array on the Capture's side. raja.hpp makes one around each RAJA launch.
+// its array on the Capture's side. raja.hpp and kokkos.hpp make one around each of their launches.
 #pragma once
 
-#include <algorithm>
+#include <memory>
 #include <vector>
 
-#include "loan.hpp"
+#include "borrower.hpp"
 
 namespace cuvet {
 
@@ -16,7 +16,8 @@ namespace cuvet {
 class Capture {
  public:
   template <Side side>
-  explicit Capture(Place<side> at) : side_(side), stream_(at.stream), outer_(innermost()) {
+  explicit Capture(Place<side> at)
+      : outer_(innermost()), borrower_(side, at.stream, outer_ ? &outer_->borrower_ : nullptr) {
     innermost() = this;
   }
 
@@ -27,71 +28,50 @@ class Capture {
   // Later copies of views are plain copies. The loans go on.
   void stop() noexcept { is_active_ = false; }
 
-  // What a view's copy calls. Returns the array's first element, or `unchanged` with no Capture.
-  static void* resolve(const detail::ViewSource& source, void* unchanged) {
+  // What a view's copy calls. If a Capture is active, `borrow` is given its Borrower.
+  template <class Borrow>
+  static void resolve(Borrow borrow) {
     Capture* const capture = innermost();
-    if (!capture || !capture->is_active_ || !source.array) return unchanged;
+    if (!capture || !capture->is_active_) return;
     try {
-      return capture->borrow(source);
+      borrow(capture->borrower_);
     } catch (...) {
       // The launch is abandoned, and a plug-in is not told that it is.
       capture->stop();
-      capture->loans_.clear();
+      capture->borrower_.end_loans();
       throw;
     }
   }
 
  private:
-  struct Entry {
-    detail::ViewSource source;
-    detail::LoanHandle loan;
-  };
-
   static Capture*& innermost() noexcept {
     static thread_local Capture* capture = nullptr;
     return capture;
   }
 
-  // A loan that already serves `wanted`. It may be that of a launch around this one.
-  cuvet_loan* find(const detail::ViewSource& wanted) const noexcept {
-    for (const Capture* capture = this; capture; capture = capture->outer_) {
-      if (capture->side_ != side_ || capture->stream_ != stream_) continue;
-      for (const auto& [source, loan] : capture->loans_) {
-        const bool allows = source.intent == CUVET_WRITE || wanted.intent == CUVET_READ;
-        if (source.array == wanted.array && source.bytes >= wanted.bytes && allows) {
-          return loan.get();
-        }
-      }
-    }
-    return nullptr;
-  }
-
-  void* borrow(detail::ViewSource source) {
-    if (cuvet_loan* const loan = find(source)) return cuvet_loan_data(loan);
-    // An array has one loan at a time to change it, so an earlier view's loan is replaced.
-    const auto is_same_array = [&](const Entry& it) { return it.source.array == source.array; };
-    const auto earlier = std::find_if(loans_.begin(), loans_.end(), is_same_array);
-    void* earlier_data = nullptr;
-    if (earlier != loans_.end()) {
-      earlier_data = cuvet_loan_data(earlier->loan.get());
-      source.bytes = std::max(source.bytes, earlier->source.bytes);
-      if (earlier->source.intent == CUVET_WRITE) source.intent = CUVET_WRITE;
-      loans_.erase(earlier);
-    }
-    loans_.push_back({source, detail::lend(source, side_, stream_)});
-    void* const data = cuvet_loan_data(loans_.back().loan.get());
-    if (earlier_data && data != earlier_data) {
-      throw Error(CUVET_ERROR_IN_USE, "another thread moved an array while it was being captured");
-    }
-    return data;
-  }
-
-  Side side_;
-  RawStream stream_;
   Capture* outer_;
+  detail::Borrower borrower_;
   bool is_active_ = true;
-  std::vector<Entry> loans_;
 };
+
+namespace detail {
+
+// The Captures that plug-ins have begun on this thread. A loop's body may start another loop.
+inline std::vector<std::unique_ptr<Capture>>& launches() {
+  static thread_local std::vector<std::unique_ptr<Capture>> launches;
+  return launches;
+}
+
+inline void begin_launch(bool is_on_device) {
+  launches().push_back(is_on_device ? std::make_unique<Capture>(on_device())
+                                    : std::make_unique<Capture>(on_host()));
+}
+
+inline void end_launch() noexcept {
+  if (!launches().empty()) launches().pop_back();
+}
+
+}  // namespace detail
 
 // From Array::view. It has no data until it is copied under a Capture, and must not outlive its
 // array. Capturing a view of `const T` reads the array; capturing any other writes it.
@@ -104,8 +84,10 @@ class ArrayView : public View<T, N> {
 
   CUVET_HOST_DEVICE ArrayView(const ArrayView& other) : View<T, N>(other), source_(other.source_) {
 #ifndef __CUDA_ARCH__
-    void* const unchanged = const_cast<std::remove_const_t<T>*>(this->data);
-    this->data = static_cast<T*>(Capture::resolve(source_, unchanged));
+    if (!source_.array) return;
+    Capture::resolve([this](detail::Borrower& borrower) {
+      this->data = static_cast<T*>(borrower.borrow(source_));
+    });
 #endif
   }
 
@@ -120,7 +102,7 @@ class ArrayView : public View<T, N> {
 
   CUVET_HOST_DEVICE CUVET_INLINE T& operator[](Index index) const {
     static_assert(N == 1, "give one index per dimension, in parentheses");
-    return this->data[index];
+    return this->data[detail::check_indices<1>(this->data, &index, this->extents) + index];
   }
 
  private:
@@ -128,6 +110,29 @@ class ArrayView : public View<T, N> {
   friend class ArrayView;
 
   detail::ViewSource source_;
+};
+
+// As an ArrayView, from a jagged or nested array, which must not be moved while it lives. `Form` is
+// what a kernel would take.
+template <class Owner, class Form>
+class CapturedView : public Form {
+ public:
+  CapturedView(Owner& owner, Caller caller) : Form{}, owner_(&owner), caller_(caller) {}
+
+  CUVET_HOST_DEVICE CapturedView(const CapturedView& other)
+      : Form(other), owner_(other.owner_), caller_(other.caller_) {
+#ifndef __CUDA_ARCH__
+    Capture::resolve([this](detail::Borrower& borrower) {
+      static_cast<Form&>(*this) = owner_->borrow(borrower, caller_);
+    });
+#endif
+  }
+
+  CapturedView& operator=(const CapturedView&) = default;
+
+ private:
+  Owner* owner_;
+  Caller caller_;
 };
 
 }  // namespace cuvet

@@ -69,8 +69,11 @@ typedef uint32_t cuvet_intent;
 // Which driver to use.
 typedef uint32_t cuvet_select;
 
-// What a prefetch did.
+// What a prefetch or a piece of advice did.
 typedef uint32_t cuvet_outcome;
+
+// How shared memory will be used.
+typedef uint32_t cuvet_advice;
 
 // Ordinary host memory, which most devices cannot reach.
 #define CUVET_SPACE_HOST 1
@@ -114,6 +117,22 @@ typedef uint32_t cuvet_outcome;
 
 // Memory in this space does not move.
 #define CUVET_DOES_NOT_APPLY 3
+
+// The driver took the advice.
+#define CUVET_ADVISED 4
+
+// It is rarely written, so each side may keep a copy.
+#define CUVET_READ_MOSTLY 1
+
+// It is best kept on that side.
+#define CUVET_PREFER_HOST 2
+
+#define CUVET_PREFER_DEVICE 3
+
+// It is to be kept mapped for that side, wherever it is.
+#define CUVET_ACCESSED_BY_HOST 4
+
+#define CUVET_ACCESSED_BY_DEVICE 5
 
 #define CUVET_OK 0
 
@@ -267,6 +286,9 @@ void *cuvet_loan_data(const struct cuvet_loan *loan);
 // Ends a loan, even if it fails. The host does not wait.
 cuvet_status cuvet_loan_end(struct cuvet_loan *loan);
 
+// For `view.cuh`: the checker's function that takes an index outside a view. Null without `cuvet run`.
+void *cuvet_index_reporter(void);
+
 // Opens a device's primary context, which CUDA's runtime uses too.
 cuvet_status cuvet_device_open(cuvet_select select, uint32_t ordinal, struct cuvet_device **out);
 
@@ -283,7 +305,8 @@ cuvet_status cuvet_stream_create(const struct cuvet_device *device, void **out);
 // only an adopted one can be given to `cuvet_record_use`, and arrays use it with no event.
 cuvet_status cuvet_stream_adopt(const struct cuvet_device *device, void *stream);
 
-// Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted.
+// Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted. No other
+// call may be using it meanwhile.
 cuvet_status cuvet_stream_release(const struct cuvet_device *device, void *stream);
 
 // Waits for a stream's work.
@@ -297,6 +320,14 @@ cuvet_status cuvet_prefetch(const struct cuvet_device *device,
                             cuvet_side to,
                             void *stream,
                             cuvet_outcome *outcome);
+
+// Passes advice on part of any allocation of cuvet's to the driver, if its space is one that moves.
+// `outcome` may be null.
+cuvet_status cuvet_advise(const struct cuvet_device *device,
+                          const void *start,
+                          size_t size,
+                          cuvet_advice advice,
+                          cuvet_outcome *outcome);
 
 // The reason for this thread's latest failure, valid until its next. Never null.
 const char *cuvet_last_error(void);

@@ -1,4 +1,4 @@
-// Devices, streams, allocators and prefetch, in C++17. It needs none of CUDA's headers.
+// Devices, streams, allocators, prefetch and advice, in C++17. It needs none of CUDA's headers.
 #pragma once
 
 #include <cstddef>
@@ -36,6 +36,16 @@ enum class Outcome : cuvet_outcome {
   moved = CUVET_MOVED,
   already_there = CUVET_ALREADY_THERE,
   does_not_apply = CUVET_DOES_NOT_APPLY,
+  advised = CUVET_ADVISED,
+};
+
+// How shared memory will be used.
+enum class Advice : cuvet_advice {
+  read_mostly = CUVET_READ_MOSTLY,
+  prefer_host = CUVET_PREFER_HOST,
+  prefer_device = CUVET_PREFER_DEVICE,
+  accessed_by_host = CUVET_ACCESSED_BY_HOST,
+  accessed_by_device = CUVET_ACCESSED_BY_DEVICE,
 };
 
 // Any failure but a lack of memory.
@@ -96,6 +106,13 @@ class Device {
   Outcome prefetch(const void* start, std::size_t bytes, Side to, RawStream stream = {}) const {
     cuvet_outcome outcome;
     detail::check(cuvet_prefetch(get(), start, bytes, cuvet_side(to), stream, &outcome));
+    return Outcome(outcome);
+  }
+
+  // As prefetch, any of cuvet's memory may be given advice.
+  Outcome advise(const void* start, std::size_t bytes, Advice advice) const {
+    cuvet_outcome outcome;
+    detail::check(cuvet_advise(get(), start, bytes, cuvet_advice(advice), &outcome));
     return Outcome(outcome);
   }
 

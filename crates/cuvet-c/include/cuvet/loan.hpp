@@ -75,7 +75,11 @@ class Loan {
   T* data() const noexcept { return view_.data; }
   std::size_t size() const noexcept { return view_.size(); }
   T* end() const noexcept { return begin() + size(); }
-  T& operator[](std::size_t index) const noexcept { return begin()[index]; }
+
+  T& operator[](std::size_t index) const noexcept {
+    const Index at = Index(index);
+    return begin()[(N == 1 ? detail::check_indices<1>(data(), &at, view_.extents) : 0) + at];
+  }
 
   T* begin() const noexcept {
     static_assert(side == Side::host, "the host cannot reach these elements: ask on_host()");

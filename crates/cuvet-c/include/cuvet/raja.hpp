@@ -6,8 +6,6 @@
 #pragma once
 
 #include <RAJA/util/PluginStrategy.hpp>
-#include <memory>
-#include <vector>
 
 #include "array.hpp"
 
@@ -16,23 +14,11 @@ namespace cuvet {
 class RajaPlugin : public RAJA::util::PluginStrategy {
  public:
   void preCapture(const RAJA::util::PluginContext& context) override {
-    const bool is_on_device = context.platform == RAJA::Platform::cuda;
-    launches().push_back(is_on_device ? std::make_unique<Capture>(on_device())
-                                      : std::make_unique<Capture>(on_host()));
+    detail::begin_launch(context.platform == RAJA::Platform::cuda);
   }
 
-  void postCapture(const RAJA::util::PluginContext&) override { launches().back()->stop(); }
-
-  void postLaunch(const RAJA::util::PluginContext&) override {
-    if (!launches().empty()) launches().pop_back();
-  }
-
- private:
-  // A loop's body may start another loop.
-  static std::vector<std::unique_ptr<Capture>>& launches() {
-    static thread_local std::vector<std::unique_ptr<Capture>> launches;
-    return launches;
-  }
+  void postCapture(const RAJA::util::PluginContext&) override { detail::launches().back()->stop(); }
+  void postLaunch(const RAJA::util::PluginContext&) override { detail::end_launch(); }
 };
 
 namespace detail {

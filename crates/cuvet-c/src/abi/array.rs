@@ -152,3 +152,10 @@ pub extern "C" fn cuvet_loan_data(loan: Option<&Loan>) -> *mut c_void {
 pub extern "C" fn cuvet_loan_end(loan: Option<Box<Loan>>) -> cuvet_status {
     catch_errors(|| loan.map_or(Ok(()), |mut loan| loan.end()))
 }
+
+/// For `view.cuh`: the checker's function that takes an index outside a view. Null without `cuvet run`.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuvet_index_reporter() -> *mut c_void {
+    let driver = cuvet_driver::Library::open(cuvet_driver::DEFAULT_LIBRARY).ok();
+    driver.and_then(|it| it.symbol("cuvetViewIndex")).unwrap_or_default().cast_mut()
+}

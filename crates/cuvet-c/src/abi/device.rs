@@ -1,9 +1,9 @@
-//! Devices, streams and prefetch.
+//! Devices, streams, prefetch and advice.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use cuvet::{Outcome, Select};
+use cuvet::{Advice, Location, Outcome, Select};
 
 use super::*;
 use crate::Device;
@@ -17,7 +17,7 @@ pub const CUVET_SELECT_GPU: cuvet_select = 2;
 /// A simulated device inside this library, which the program's own CUDA calls do not see.
 pub const CUVET_SELECT_SIMULATED: cuvet_select = 3;
 
-/// What a prefetch did.
+/// What a prefetch or a piece of advice did.
 pub type cuvet_outcome = u32;
 /// A move was queued.
 pub const CUVET_MOVED: cuvet_outcome = 1;
@@ -25,6 +25,19 @@ pub const CUVET_MOVED: cuvet_outcome = 1;
 pub const CUVET_ALREADY_THERE: cuvet_outcome = 2;
 /// Memory in this space does not move.
 pub const CUVET_DOES_NOT_APPLY: cuvet_outcome = 3;
+/// The driver took the advice.
+pub const CUVET_ADVISED: cuvet_outcome = 4;
+
+/// How shared memory will be used.
+pub type cuvet_advice = u32;
+/// It is rarely written, so each side may keep a copy.
+pub const CUVET_READ_MOSTLY: cuvet_advice = 1;
+/// It is best kept on that side.
+pub const CUVET_PREFER_HOST: cuvet_advice = 2;
+pub const CUVET_PREFER_DEVICE: cuvet_advice = 3;
+/// It is to be kept mapped for that side, wherever it is.
+pub const CUVET_ACCESSED_BY_HOST: cuvet_advice = 4;
+pub const CUVET_ACCESSED_BY_DEVICE: cuvet_advice = 5;
 
 /// Opens a device's primary context, which CUDA's runtime uses too.
 #[unsafe(no_mangle)]
@@ -114,13 +127,42 @@ pub unsafe extern "C" fn cuvet_prefetch(
         let stream = unsafe { raw(stream) };
         let done =
             non_null(device, "device")?.prefetch(start as u64, size, to_side(to)?, stream)?;
-        if let Some(outcome) = outcome {
-            outcome.write(match done {
-                Outcome::Moved => CUVET_MOVED,
-                Outcome::AlreadyThere => CUVET_ALREADY_THERE,
-                _ => CUVET_DOES_NOT_APPLY,
-            });
-        }
+        write_outcome(done, outcome);
         Ok(())
     })
+}
+
+/// Passes advice on part of any allocation of cuvet's to the driver, if its space is one that moves.
+/// `outcome` may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuvet_advise(
+    device: Option<&Device>,
+    start: *const c_void,
+    size: usize,
+    advice: cuvet_advice,
+    outcome: Option<&mut MaybeUninit<cuvet_outcome>>,
+) -> cuvet_status {
+    let choices = [
+        Advice::ReadMostly,
+        Advice::Prefer(Location::Host),
+        Advice::Prefer(Location::Device),
+        Advice::AccessedBy(Location::Host),
+        Advice::AccessedBy(Location::Device),
+    ];
+    catch_errors(|| {
+        let advice = numbered(advice, &choices, "cuvet_advice")?;
+        write_outcome(non_null(device, "device")?.advise(start as u64, size, advice)?, outcome);
+        Ok(())
+    })
+}
+
+fn write_outcome(done: Outcome, out: Option<&mut MaybeUninit<cuvet_outcome>>) {
+    if let Some(out) = out {
+        out.write(match done {
+            Outcome::Moved => CUVET_MOVED,
+            Outcome::Advised => CUVET_ADVISED,
+            Outcome::AlreadyThere => CUVET_ALREADY_THERE,
+            _ => CUVET_DOES_NOT_APPLY,
+        });
+    }
 }

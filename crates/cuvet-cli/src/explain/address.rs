@@ -133,6 +133,7 @@ impl Writer<'_> {
         }
         match target {
             Target::Null(sources) => self.note_null_sources(sources),
+            Target::Stale { changed, .. } => self.note_change(changed),
             Target::Outside { lands_in: Some(other), .. } => {
                 let mut text = format!("the address is in {}: ", buffer_noun(other, other.size));
                 text += &self.origin(other);

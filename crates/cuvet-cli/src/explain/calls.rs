@@ -5,6 +5,7 @@ use cuvet_ledger::finding::{BadFree, BadTransfer, Failure, Side, Target};
 use cuvet_ledger::{Buffer, CallSite, Severity};
 
 use super::address::{buffer_noun, memory_name, position};
+use super::array::stale_noun;
 use super::diagnostic::leak_message;
 use super::place::{place, quoted};
 use super::words::bytes;
@@ -41,6 +42,9 @@ impl Writer<'_> {
             Target::Freed(buffer) => {
                 let buffer = buffer_noun(buffer, buffer.size);
                 (format!("{action} in {buffer} after it was freed"), format!("the {role} is stale"))
+            }
+            Target::Stale { buffer, .. } => {
+                (format!("{action} in {}", stale_noun(buffer)), format!("the {role} is stale"))
             }
             Target::Unallocated(buffer) => {
                 let buffer = buffer_noun(buffer, buffer.size);

@@ -5,6 +5,7 @@ use cuvet_ledger::finding::{KernelFault, Target};
 use cuvet_ledger::{Kind, Launched};
 
 use super::address::{buffer_noun, element, position};
+use super::array::{describe_index, stale_noun};
 use super::place::{place, quoted};
 use super::words::{bytes, number, sized, triple};
 use super::writer::Writer;
@@ -22,11 +23,12 @@ impl Writer<'_> {
         self.out.kernel = Some(kernel.name.clone());
         self.out.module = kernel.module.clone();
         self.out.thread = Some((fault.thread, fault.block));
-        let is_index =
-            details.site().is_some_and(|site| site.subject.as_deref() == Some(ARRAY_SUBJECT));
+        let is_index = matches!(target, Target::Index { .. })
+            || details.site().is_some_and(|site| site.subject.as_deref() == Some(ARRAY_SUBJECT));
         self.out.address =
             Some(fault.address).filter(|_| fault.cause != Cause::StackOverflow && !is_index);
-        self.out.access = details.site().map(|site| (site.operation, fault.root_kind, fault.size));
+        let access = details.site().filter(|_| !matches!(target, Target::Index { .. }));
+        self.out.access = access.map(|site| (site.operation, fault.root_kind, fault.size));
 
         let (message, detail) = describe(details);
         let thread = format!("thread {} of block {}", triple(fault.thread), triple(fault.block));
@@ -159,6 +161,7 @@ fn describe(details: &KernelFault) -> (String, String) {
         Target::Freed(it)
         | Target::Unallocated(it)
         | Target::OtherDevice(it)
+        | Target::Stale { buffer: it, .. }
         | Target::Inside(it) => element(address, size, (it.address, it.end())),
         _ => format!("address {address:#x}"),
     };
@@ -177,6 +180,8 @@ fn describe(details: &KernelFault) -> (String, String) {
             let alignment = 1 << address.trailing_zeros().min(32);
             format!("{access} at an address that is aligned to only {}", bytes(alignment))
         }
+        (_, Target::Index { index, buffer }) => return describe_index(index, buffer.as_ref()),
+        (_, Target::Stale { buffer, .. }) => format!("{access} in {}", stale_noun(buffer)),
         (_, Target::Null(_)) => format!("{access} through a null pointer"),
         (_, Target::Freed(it)) => {
             format!("{access} in {} after it was freed", buffer_noun(it, it.size))

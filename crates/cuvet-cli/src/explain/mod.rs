@@ -1,6 +1,7 @@
 //! Puts the ledger's findings into words, at the lines that the user can fix.
 
 mod address;
+mod array;
 mod calls;
 mod crash;
 mod diagnostic;
@@ -42,6 +43,7 @@ pub fn explain(finding: &Finding, symbols: &mut Symbols) -> Option<Diagnostic> {
         Problem::Texture(texture) => writer.stale_texture(texture),
         Problem::Fatal(fault) => writer.fatal_fault(fault),
         Problem::Crash(crash) => writer.crash(crash),
+        Problem::Array(details) => writer.host_array_use(details),
         Problem::Hazard(hazard) => writer.hazard(hazard),
         Problem::Leak { first, bytes } => writer.leak(first, *bytes)?,
     }

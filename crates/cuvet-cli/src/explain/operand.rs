@@ -5,6 +5,7 @@ use cuvet_ledger::event::Usage;
 use cuvet_ledger::finding::{BadOperand, Target};
 
 use super::address::buffer_noun;
+use super::array::stale_noun;
 use super::words::bytes;
 use super::writer::Writer;
 
@@ -35,6 +36,9 @@ impl Writer<'_> {
             Target::Freed(buffer) => {
                 let buffer = buffer_noun(buffer, buffer.size);
                 (format!("{action}, in {buffer} after it was freed"), "the pointer is stale".into())
+            }
+            Target::Stale { buffer, .. } => {
+                (format!("{action}, in {}", stale_noun(buffer)), "the pointer is stale".into())
             }
             _ => {
                 (format!("{action}, through a null pointer"), format!("it starts at {address:#x}"))

@@ -15,7 +15,7 @@ pub enum Owner {
     Platform,
 }
 
-const PLATFORM_MODULES: &str = "libcuda libcudart libcupti libcuvet_runtime libc libm libdl libpthread libstdc++ libc++ \
+const PLATFORM_MODULES: &str = "libcuda libcudart libcupti libcuvet libcuvet_runtime libc libm libdl libpthread libstdc++ libc++ \
      libc++abi libgcc_s ld-linux linux-vdso libffi";
 const LIBRARY_MODULES: &str = "libcublas libcublasLt libcudnn libcufft libcufile libcurand libcusolver libcusparse \
      libcusparseLt libcutensor libcudss libnccl libnvrtc libnvJitLink libnvjpeg libnvshmem libnppc";

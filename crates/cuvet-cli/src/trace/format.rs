@@ -116,6 +116,10 @@ stored_enums! {
         LaunchLabel { thread: u32, label: Option<String> },
         Assertion(assertion: Box<Assertion>),
         RuntimeFailed { call: Call, code: u32, error: String, reason: Option<String> },
+        Stale { call: Call, address: u64, size: u64 },
+        Current { address: u64, size: u64 },
+        StaleAccess { call: Call, address: u64, is_write: Option<bool> },
+        HostIndex { call: Call, data: u64, dimension: u32, index: i64, extent: u64 },
     }
 
     Member for symbols::Member { Capture(name: String), Field(path: String), Unnamed }

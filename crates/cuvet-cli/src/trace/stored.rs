@@ -22,7 +22,7 @@ macro_rules! stored_as_they_are {
     )*};
 }
 
-stored_as_they_are!(bool, u8, u32, u64, i32, String, [u32; 3]);
+stored_as_they_are!(bool, u8, u32, u64, i32, i64, String, [u32; 3]);
 
 impl Stored<Cow<'static, str>> for String {
     fn store(live: &Cow<'static, str>) -> Self {

@@ -195,7 +195,8 @@ impl Ledger {
             Cause::HeapInvalidFree => Kind::InvalidFree,
             Cause::Misaligned => Kind::MisalignedAccess,
             _ => {
-                let target = self.refused(fault, device, tick);
+                let target = self.array_target(fault, tick);
+                let target = target.unwrap_or_else(|| self.refused(fault, device, tick));
                 return (target.kind(), target);
             }
         };

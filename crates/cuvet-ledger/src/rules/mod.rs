@@ -1,6 +1,7 @@
 //! The rules, one family of findings to a file.
 
 mod arguments;
+mod array;
 mod crash;
 mod failure;
 mod fatal;
@@ -16,6 +17,7 @@ mod refusal;
 mod texture;
 mod transfer;
 
+pub(crate) use array::StaleParts;
 pub(crate) use failure::Doubts;
 pub(crate) use fatal::Fatality;
 pub(crate) use jump::Jumps;

@@ -140,7 +140,9 @@ impl Ledger {
             _ if buffer.base() < address && address < buffer.address => {
                 Judgement::Wrong(outside(buffer, limit))
             }
-            _ if end <= limit => Judgement::Fine,
+            _ if end <= limit => self
+                .stale_target(address, size, self.tick)
+                .map_or(Judgement::Fine, Judgement::Wrong),
             Memory::Registered | Memory::Foreign | Memory::Imported => {
                 Judgement::WrongIfItFails(outside(buffer, limit))
             }

@@ -22,6 +22,62 @@ namespace cuvet {
 
 using Index = long long;
 
+namespace detail {
+
+#ifndef __CUDACC_RTC__
+// Takes a view's data, a dimension, an index outside it and its extent. It returns 0.
+using IndexReporter = int (*)(const void*, unsigned, Index, Index);
+
+// Null except under `cuvet run`, where making an Arrays sets it.
+__attribute__((visibility("default"))) inline IndexReporter& index_reporter() {
+  static IndexReporter reporter = nullptr;
+  return reporter;
+}
+
+// It counts as pure, so that a loop with this call in it keeps its values in registers.
+__attribute__((noinline, cold, pure)) inline int report_index(const void* data, int dimension,
+                                                              Index index, Index extent) noexcept {
+  return index_reporter()(data, dimension, index, extent);
+}
+#endif
+
+// Lets `cuvet run` check the indices from dimension D on. The result is 0, and must be used.
+template <int D, int N>
+struct IndexCheck {
+  static CUVET_HOST_DEVICE CUVET_INLINE Index of(const void* data, const Index* at,
+                                                 const Index* extents) {
+    Index zero = 0;
+#ifdef __CUDA_ARCH__
+    // No machine code is made for this mark. The checker puts a comparison in its place.
+    asm volatile("{ .reg .b64 cuvet_dimension_%3; mad.lo.s64 cuvet_dimension_%3, %0, %1, %2; }"
+                 :
+                 : "l"(at[D]), "l"(extents[D]), "l"(data), "n"(D));
+#else
+    using Unsigned = unsigned long long;
+    if (Unsigned(at[D]) >= Unsigned(extents[D])) zero = report_index(data, D, at[D], extents[D]);
+#endif
+    return zero + IndexCheck<D + 1, N>::of(data, at, extents);
+  }
+};
+
+template <int N>
+struct IndexCheck<N, N> {
+  static CUVET_HOST_DEVICE CUVET_INLINE Index of(const void*, const Index*, const Index*) {
+    return 0;
+  }
+};
+
+template <int N>
+CUVET_HOST_DEVICE CUVET_INLINE Index check_indices(const volatile void* data, const Index* at,
+                                                   const Index* extents) {
+#ifndef __CUDA_ARCH__
+  if (__builtin_expect(!index_reporter(), 1)) return 0;
+#endif
+  return IndexCheck<0, N>::of(const_cast<const void*>(data), at, extents);
+}
+
+}  // namespace detail
+
 // N dimensions over memory owned elsewhere. Use `const T` for a read-only view.
 template <class T, int N = 1>
 struct View {
@@ -40,12 +96,12 @@ struct View {
     return size;
   }
 
-  // The element at one index per dimension. Indices are not checked.
+  // The element at one index per dimension. Only `cuvet run` checks the indices.
   template <class... Indices>
   CUVET_HOST_DEVICE CUVET_INLINE T& operator()(Indices... indices) const {
     static_assert(sizeof...(Indices) == N, "give one index per dimension");
     const Index at[N] = {static_cast<Index>(indices)...};
-    Index offset = 0;
+    Index offset = detail::check_indices<N>(data, at, extents);
     for (int d = 0; d < N; ++d) offset += at[d] * strides[d];
     return data[offset];
   }

@@ -46,7 +46,11 @@ impl Coherence {
 
     /// The parts of `copy` that are current.
     pub fn current(&self, copy: usize) -> Vec<Range<usize>> {
-        self.current[copy].within(&(0..self.len))
+        self.current_within(copy, &(0..self.len))
+    }
+
+    pub fn current_within(&self, copy: usize, range: &Range<usize>) -> Vec<Range<usize>> {
+        self.current[copy].within(range)
     }
 
     /// The steps that make `range` of `copy` fit for an access. Lower copies are preferred sources.

@@ -4,7 +4,7 @@ use super::Location;
 use crate::direct::Direct;
 use crate::error::{Error, Result};
 use crate::pool::SEGMENT_UNIT;
-use crate::stream::Epoch;
+use crate::stream::{Epoch, StreamRef};
 use crate::{Block, Device, Space, Stream, lock};
 use std::mem::ManuallyDrop;
 use std::sync::{Mutex, PoisonError};
@@ -27,15 +27,23 @@ pub(super) struct Usage {
     writer: Option<Epoch>,
     /// The latest read on each stream since the last write. Each is ordered after that write.
     readers: Vec<Epoch>,
+    /// The stream that has captured work on it, and may queue that again while it has graphs.
+    graph_stream: Option<StreamRef>,
     /// Where the last prefetch sent it, unless the other side has touched it since.
     pub prefetched_to: Option<Location>,
 }
 
 impl Usage {
     /// The work that an access must come after.
-    fn conflicts(&self, mode: Mode) -> impl Iterator<Item = &Epoch> {
+    fn conflicts(&self, mode: Mode) -> impl Iterator<Item = Epoch> {
         let readers = if mode == Mode::Write { &self.readers[..] } else { &[] };
-        self.writer.iter().chain(readers).filter(|epoch| !epoch.is_finished())
+        let queued = self.writer.iter().chain(readers).copied();
+        queued.filter(|epoch| !epoch.is_finished()).chain(self.graph_stream().map(Epoch::now))
+    }
+
+    #[inline]
+    fn graph_stream(&self) -> Option<StreamRef> {
+        self.graph_stream.filter(|stream| stream.graphs.exist())
     }
 
     fn touch(&mut self, side: Location) {
@@ -47,6 +55,8 @@ impl Usage {
 pub(crate) struct Memory {
     pub address: u64,
     pub space: Space,
+    /// False for an array's copy, whose coherence a graph's launches would bypass.
+    pub can_be_captured: bool,
     pub(super) usage: Mutex<Usage>,
     pub(super) storage: ManuallyDrop<Storage>,
 }
@@ -60,7 +70,7 @@ impl Memory {
             Storage::Pooled(block) => (block.address(), Some(Epoch::now(stream.state()))),
         };
         let usage = Mutex::new(Usage { writer, ..Usage::default() });
-        Self { address, space, usage, storage: ManuallyDrop::new(storage) }
+        Self { address, space, can_be_captured: true, usage, storage: ManuallyDrop::new(storage) }
     }
 
     #[inline]
@@ -75,13 +85,36 @@ impl Memory {
     /// while it holds the result.
     pub fn access<'a>(&'a self, mode: Mode, stream: &'a Stream) -> Result<Access<'a>> {
         self.device().check_same(stream.device(), "buffer")?;
+        if stream.state().is_recording() {
+            return self.captured_access(mode, stream);
+        }
         stream.state().refuse_capture(self.device().context())?;
         let mut usage = lock(&self.usage);
         let ordered = mode == Mode::Read
+            && usage.graph_stream().is_none()
             && usage.readers.iter().any(|epoch| epoch.stream.slot == stream.id());
         if !ordered {
-            usage.conflicts(mode).try_for_each(|epoch| stream.follow(epoch))?;
+            usage.conflicts(mode).try_for_each(|epoch| stream.follow(&epoch))?;
         }
+        usage.touch(Location::Device);
+        Ok(Access { memory: self, mode, stream })
+    }
+
+    /// A capture cannot wait for work outside it, so the host waits for other streams.
+    #[cold]
+    fn captured_access<'a>(&'a self, mode: Mode, stream: &'a Stream) -> Result<Access<'a>> {
+        if !self.can_be_captured || self.space == Space::Host {
+            return Err(Error::Capturing);
+        }
+        let mut usage = lock(&self.usage);
+        if usage.graph_stream().is_some_and(|other| other.slot != stream.id()) {
+            let reason = "a buffer can be in the graphs of only one stream at a time";
+            return Err(Error::Unsupported { reason });
+        }
+        for epoch in usage.conflicts(mode).filter(|epoch| epoch.stream.slot != stream.id()) {
+            epoch.stream.drain(self.device().context())?;
+        }
+        usage.graph_stream = Some(stream.state());
         usage.touch(Location::Device);
         Ok(Access { memory: self, mode, stream })
     }
@@ -167,6 +200,9 @@ impl Drop for Access<'_> {
     fn drop(&mut self) {
         let mut usage = lock(&self.memory.usage);
         let epoch = Epoch::now(self.stream.state());
+        if let Some(other) = usage.graph_stream().filter(|it| it.slot != epoch.stream.slot) {
+            other.graphs.note_other_use(epoch);
+        }
         if self.mode == Mode::Write {
             usage.readers.clear();
             usage.writer = Some(epoch);

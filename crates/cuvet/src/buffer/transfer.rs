@@ -23,6 +23,9 @@ unsafe fn copy(to: u64, from: u64, size: usize, stream: &Stream) -> Result<()> {
 /// # Safety
 /// As for [`copy`].
 unsafe fn copy_and_wait(to: u64, from: u64, size: usize, stream: &Stream) -> Result<()> {
+    if stream.state().is_recording() {
+        return Err(Error::Capturing);
+    }
     // SAFETY: the caller vouches for the ranges.
     unsafe { copy(to, from, size, stream) }?;
     stream

@@ -155,7 +155,9 @@ impl<'a> Launch<'a> {
     pub unsafe fn run(mut self, stream: &Stream) -> Result<()> {
         let device = &self.kernel.module.0.device;
         device.check_same(stream.device(), "kernel")?;
-        stream.state().refuse_capture(device.context())?;
+        if !stream.state().is_recording() {
+            stream.state().refuse_capture(device.context())?;
+        }
         self.check_arguments()?;
         self.uses.iter().try_for_each(|(memory, _)| memory.check_kernels_reach())?;
         if self.grid.0.contains(&0) {

@@ -43,7 +43,9 @@ impl Pool {
         stream: *mut c_void,
     ) -> Option<u64> {
         // SAFETY: the caller's promise.
-        unsafe { self.try_with_foreign(stream, |foreign| self.try_keep(size, align, foreign.state)) }
+        unsafe {
+            self.try_with_foreign(stream, |foreign| self.try_keep(size, align, foreign.state))
+        }
     }
 
     /// As [`Self::try_free_address`], on a stream that other code owns.

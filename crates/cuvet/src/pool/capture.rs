@@ -79,7 +79,7 @@ impl Captures {
 }
 
 /// The stream must be alive. It is an error if it has no capture of its own that can still succeed.
-fn capture_id(device: &Device, stream: CUstream) -> Result<u64> {
+pub(crate) fn capture_id(device: &Device, stream: CUstream) -> Result<u64> {
     let (mut status, mut id) = (CU_STREAM_CAPTURE_STATUS_NONE, 0);
     // SAFETY: the stream is alive, and the pointers are to locals or are optional.
     let outcome = unsafe {

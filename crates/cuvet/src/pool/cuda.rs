@@ -1,6 +1,6 @@
 //! The driver as a pool's backend.
 
-use super::capture::Captures;
+use super::capture::{Captures, Owner};
 use super::checker::{Checker, c_text};
 use super::engine::{Backend, Growth};
 use super::foreign::ForeignStreams;
@@ -67,6 +67,11 @@ impl Cuda {
             cuda.reserve(limit)?;
         }
         Ok(cuda)
+    }
+
+    /// Lets the memory of one capture be reused. Its graph must have finished for good.
+    pub fn release_capture(&self, id: u64) {
+        self.captures.release_owner(&self.device, Owner::Capture(id));
     }
 
     fn context(&self) -> &Context {

@@ -10,6 +10,7 @@ mod foreign;
 mod graph_memory;
 
 pub use block::{Block, IpcHandle};
+pub(crate) use capture::capture_id;
 pub(crate) use checker::Checker;
 pub(crate) use cuda::SEGMENT_UNIT;
 pub use engine::PoolStats;
@@ -192,7 +193,7 @@ impl Pool {
         size <= MAX_BYTES && checker.is_none() && !device.context().has_faulted()
     }
 
-    fn allocate_on(
+    pub(crate) fn allocate_on(
         &self,
         size: usize,
         align: usize,
@@ -225,7 +226,8 @@ impl Pool {
         let (size, align) = (checked_size(size, 1)?, checked_alignment(align)?);
         let core = self.core();
         let backend = &core.backend;
-        let request = Request::new(size, align, backend.checker.map_or(0, |_| Checker::GAP));
+        let request =
+            Request::new(size, align, backend.checker.map_or(0, |_| Checker::gap(size, align)));
         let mut raw = core.allocate(&request, &stream).map_err(|failure| match failure {
             Failure::Short(shortage) => {
                 out_of_memory(&backend.device, backend.space, Some(core), size, shortage)

@@ -5,12 +5,12 @@
 
 use super::Event;
 use super::foreign::Progress;
-use crate::Device;
 use crate::device::{Context, call, succeeded_unless};
 use crate::error::{Error, Result};
+use crate::{Device, lock};
 use cuvet_driver::*;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 /// States are recycled and never freed, so that remembering one costs no reference count.
 pub(crate) type StreamRef = &'static StreamState;
@@ -27,15 +27,20 @@ pub(crate) enum Target {
     Graph,
 }
 
+/// Code outside this library has the handle.
+const EXPOSED: u8 = 1;
+/// [`Stream::capture`](crate::Stream::capture) is under way.
+const RECORDING: u8 = 2;
+
 /// Aligned so that threads on different streams write to different cache lines.
 #[repr(align(128))]
 pub(crate) struct StreamState {
     /// A small number that no other state of the device has.
     pub slot: usize,
     target: RwLock<Target>,
-    /// Code outside this library has the handle, and so could begin a capture on it.
-    is_exposed: AtomicBool,
-    /// That code has promised not to.
+    /// The ways in which it could be capturing: [`EXPOSED`] and [`RECORDING`].
+    capture_flags: AtomicU8,
+    /// Code outside this library has promised not to begin a capture.
     is_never_captured: AtomicBool,
     is_legacy: AtomicBool,
     is_graph: AtomicBool,
@@ -43,6 +48,42 @@ pub(crate) struct StreamState {
     epoch: AtomicU64,
     /// All work of this epoch and of earlier ones has finished.
     finished_epoch: AtomicU64,
+    pub graphs: Graphs,
+}
+
+/// A stream's live [`Graph`](crate::Graph)s, any of which may be launched on it at any time.
+#[derive(Default)]
+pub(crate) struct Graphs {
+    count: AtomicUsize,
+    /// The latest work on their buffers by each other stream, which the next launch must follow.
+    other_uses: Mutex<Vec<Epoch>>,
+}
+
+impl Graphs {
+    pub fn add(&self) {
+        self.count.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub fn remove(&self) {
+        self.count.fetch_sub(1, Ordering::AcqRel);
+    }
+
+    pub fn exist(&self) -> bool {
+        self.count.load(Ordering::Acquire) > 0
+    }
+
+    pub fn note_other_use(&self, epoch: Epoch) {
+        let mut uses = lock(&self.other_uses);
+        uses.retain(|known| known.stream.slot != epoch.stream.slot);
+        uses.push(epoch);
+    }
+
+    pub fn follow_other_uses(&self, follow: impl FnMut(&Epoch) -> Result<()>) -> Result<()> {
+        let mut uses = lock(&self.other_uses);
+        uses.iter().try_for_each(follow)?;
+        uses.clear();
+        Ok(())
+    }
 }
 
 /// The work that had been queued on a stream at some moment. Taking one is a single load.
@@ -110,12 +151,13 @@ impl StreamState {
         Self {
             slot,
             target: RwLock::new(Target::Vacant),
-            is_exposed: AtomicBool::new(false),
+            capture_flags: AtomicU8::new(0),
             is_never_captured: AtomicBool::new(false),
             is_legacy: AtomicBool::new(false),
             is_graph: AtomicBool::new(false),
             epoch: AtomicU64::new(1),
             finished_epoch: AtomicU64::new(0),
+            graphs: Graphs::default(),
         }
     }
 
@@ -125,7 +167,7 @@ impl StreamState {
     }
 
     pub(super) fn set_target(&self, target: Target) {
-        self.is_exposed.store(false, Ordering::Release);
+        self.capture_flags.store(0, Ordering::Release);
         self.is_never_captured.store(false, Ordering::Release);
         self.is_legacy
             .store(matches!(target, Target::Live(it) if is_legacy(it)), Ordering::Release);
@@ -135,19 +177,37 @@ impl StreamState {
 
     pub fn expose(&self) {
         if !self.is_never_captured.load(Ordering::Acquire) {
-            self.is_exposed.store(true, Ordering::Release);
+            self.capture_flags.fetch_or(EXPOSED, Ordering::AcqRel);
         }
     }
 
     pub fn assume_never_captured(&self) {
         self.is_never_captured.store(true, Ordering::Release);
-        self.is_exposed.store(false, Ordering::Release);
+        self.capture_flags.fetch_and(!EXPOSED, Ordering::AcqRel);
+    }
+
+    pub fn set_recording(&self, is_recording: bool) {
+        if is_recording {
+            self.capture_flags.fetch_or(RECORDING, Ordering::AcqRel);
+        } else {
+            self.capture_flags.fetch_and(!RECORDING, Ordering::AcqRel);
+        }
+    }
+
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.capture_flags.load(Ordering::Acquire) & RECORDING != 0
+    }
+
+    #[inline]
+    fn has_capture_flags(&self) -> bool {
+        self.capture_flags.load(Ordering::Acquire) != 0
     }
 
     /// Whether it takes a driver call to know that the stream is not itself capturing.
     #[inline]
     pub fn can_capture(&self) -> bool {
-        self.is_exposed.load(Ordering::Acquire) && !self.is_legacy.load(Ordering::Acquire)
+        self.has_capture_flags() && !self.is_legacy.load(Ordering::Acquire)
     }
 
     #[inline]
@@ -170,7 +230,7 @@ impl StreamState {
     /// Fails if work that is queued now would be captured, or would spoil a capture.
     #[inline]
     pub fn refuse_capture(&self, context: &Context) -> Result<()> {
-        if self.is_exposed.load(Ordering::Acquire) {
+        if self.has_capture_flags() {
             self.check_usable(&self.target(), context)?;
         }
         Ok(())
@@ -180,9 +240,7 @@ impl StreamState {
     /// may be another stream's, whatever was promised of this one.
     fn check_usable(&self, target: &Target, context: &Context) -> Result<()> {
         let is_capturing = match *target {
-            Target::Live(handle)
-                if self.is_exposed.load(Ordering::Acquire) || is_legacy(handle) =>
-            {
+            Target::Live(handle) if self.has_capture_flags() || is_legacy(handle) => {
                 // SAFETY: the stream is alive.
                 unsafe { is_capturing(context, handle) }?
             }

@@ -2,6 +2,7 @@
 //!
 //! Each copy is a buffer's [`Memory`], which orders streams and the host after its earlier uses.
 
+mod checking;
 mod moves;
 mod tracing;
 
@@ -110,6 +111,9 @@ impl ArrayCore {
             state.host_access = None;
         }
         if mode == Mode::Write {
+            if device.0.checker.is_some() {
+                self.announce_stale(state, copy, &range);
+            }
             state.coherence.mark_written(copy, &range);
         }
         state.recently_used |= copy == DEVICE;

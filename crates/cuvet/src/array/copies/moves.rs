@@ -25,6 +25,7 @@ impl ArrayCore {
         if !state.has_room(copy) {
             self.make_room(state, copy, call)?;
         }
+        state.copies[copy].iter().for_each(|copy| self.announce_current(copy, range));
         for Step { range, source } in state.coherence.plan(copy, range, intent) {
             match source {
                 Some(source) => {
@@ -76,9 +77,12 @@ impl ArrayCore {
     }
 
     fn allocate(&self, copy: usize, capacity: usize, call: &Call<'_>) -> Result<Allocation> {
+        if call.stream.state().is_recording() {
+            return Err(Error::Capturing);
+        }
         let bytes = self.group.allocators[copy].buffer::<u8>(self.bytes(capacity));
-        let bytes =
-            bytes.name(self.name.clone()).align(self.element.align()).uninit(call.stream)?;
+        let align = self.alignment_in(SPACES[copy]);
+        let bytes = bytes.name(self.name.clone()).align(align).uninit(call.stream)?;
         self.trace(
             Action::Allocate(SPACES[copy]),
             capacity,
@@ -86,7 +90,9 @@ impl ArrayCore {
             call.cause,
             call.line,
         );
-        Ok(Allocation { memory: Arc::new(bytes.0.memory), capacity })
+        let mut memory = bytes.0.memory;
+        memory.can_be_captured = false;
+        Ok(Allocation { memory: Arc::new(memory), capacity })
     }
 
     pub(super) fn free(
@@ -96,7 +102,9 @@ impl ArrayCore {
         cause: Cause,
         line: SourceLine,
     ) {
-        if let Some(Allocation { memory, capacity }) = allocation {
+        if let Some(allocation) = allocation {
+            self.announce_current(&allocation, &(0..allocation.capacity));
+            let Allocation { memory, capacity } = allocation;
             let space = memory.space;
             drop(memory);
             self.trace(Action::Free(space), capacity, stream, cause, line);

@@ -28,6 +28,8 @@ pub(super) struct State<B: Backend> {
     pub peak_live_bytes: u64,
     pub allocations: u64,
     pub frees: u64,
+    /// Its last request for pages was met by its own idle ones alone.
+    pub is_remapping: bool,
     pub names: HashMap<NodeId, Arc<str>>,
     /// The size and tag of each block that is known only by its address.
     pub kept: FxHashMap<u64, (u64, Tag)>,
@@ -175,6 +177,7 @@ impl<B: Backend> Arenas<B> {
                 peak_live_bytes: 0,
                 allocations: 0,
                 frees: 0,
+                is_remapping: false,
                 names: HashMap::new(),
                 kept: FxHashMap::default(),
                 deferred: DeferredFrees::new(),

@@ -36,7 +36,8 @@ impl<B: Backend> Engine<B> {
     }
 
     pub fn take_all_kept(&self) -> Vec<RawBlock> {
-        let kept = self.arenas.iter().flat_map(|arena| std::mem::take(&mut arena.state.lock().kept));
+        let kept =
+            self.arenas.iter().flat_map(|arena| std::mem::take(&mut arena.state.lock().kept));
         kept.map(|(start, (bytes, tag))| RawBlock { start, bytes, tag }).collect()
     }
 }

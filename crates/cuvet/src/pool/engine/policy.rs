@@ -43,9 +43,10 @@ pub(super) fn max_rounded_size(is_steady: bool) -> u64 {
 }
 
 /// Whether an arena that holds `held` should remap its `idle` pages rather than grow. Each page that
-/// moves cuts a region in two, so a loop that remaps a little has to go on remapping.
-pub(super) fn should_remap(idle: u64, held: u64, page: u64) -> bool {
-    idle >= (64 * page).clamp(held / 64, held / 4)
+/// moves cuts a region in two, so a loop that remaps a little has to go on remapping. But an arena
+/// that has begun uses up its idle pages before it grows again.
+pub(super) fn should_remap(idle: u64, held: u64, page: u64, has_begun: bool) -> bool {
+    has_begun || idle >= (64 * page).clamp(held / 64, held / 4)
 }
 
 /// Whether a stream has so much unused that it will not soon want back what another takes. Steady

@@ -227,7 +227,8 @@ impl<B: Backend> Refill<'_, B> {
         let growing = site.map_or(0..0, |(site, hole_start)| hole_start..site.start);
         let movable = idle.iter().filter(|(_, span)| !growing.contains(&span.start));
         let movable_bytes = movable.map(|(_, span)| span_len(span)).sum();
-        policy::should_remap(movable_bytes, self.own.heap.held(), self.engine.backend.page_size())
+        let (held, page) = (self.own.heap.held(), self.engine.backend.page_size());
+        policy::should_remap(movable_bytes, held, page, self.own.is_remapping)
     }
 
     fn map_pages(&mut self, range: &Span) -> Result<NodeId, Failure> {
@@ -257,6 +258,7 @@ impl<B: Backend> Refill<'_, B> {
             }
         }
         self.backing.map(backend, &site, &donors, fence)?;
+        self.own.is_remapping = total_len(&donors) == span_len(&site);
         for (id, span) in donors {
             self.own.heap.withdraw(id, span);
         }
