@@ -32,7 +32,18 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(end: u64, memory: Memory, device: u32, context: CUcontext) -> Self {
         let (owner, padding, is_exported, is_on_host, has_header, is_part) = Default::default();
-        Self { end, memory, device, context, owner, padding, is_exported, is_on_host, has_header, is_part }
+        Self {
+            end,
+            memory,
+            device,
+            context,
+            owner,
+            padding,
+            is_exported,
+            is_on_host,
+            has_header,
+            is_part,
+        }
     }
 
     /// A block that another's pool handed out.

@@ -143,3 +143,20 @@ fn the_checker_is_told_of_each_block_and_blocks_do_not_touch() {
     ];
     assert_eq!(record.announcements, expected);
 }
+
+#[test]
+fn the_checker_is_told_which_bytes_of_a_copy_are_stale() {
+    let (outcome, record) = observe(true, None, |device| {
+        let (arrays, stream) = (device.arrays().build()?, device.stream()?);
+        let mut array = arrays.copied("field", &[1u32; 100], &stream)?;
+        array.write_range(10..20, &stream)?;
+        array.write_range(10..20, &stream)?;
+        array.read_range(15..30, cuvet::Cpu(&stream)).map(drop)
+    });
+    let mut told = record.announcements;
+    told.retain(|it| it.starts_with("stale") || it.starts_with("current"));
+    let before_the_frees =
+        ["current 0..400", "current 40..80", "stale 40..80 on host", "current 60..120"];
+    assert_eq!(outcome, Ok(()));
+    assert_eq!(told, [&before_the_frees[..], &["current 0..400"; 2]].concat());
+}

@@ -85,6 +85,15 @@ extern "C" fn release(address: u64) {
     announce(format!("release {address:#x}"));
 }
 
+extern "C" fn stale(copy: u64, address: u64, size: u64, is_on_host: u32) {
+    let (start, side) = (address - copy, if is_on_host == 0 { "device" } else { "host" });
+    announce(format!("stale {:?} on {side}", start..start + size));
+}
+
+extern "C" fn current(copy: u64, address: u64, size: u64) {
+    announce(format!("current {:?}", address - copy..address - copy + size));
+}
+
 extern "C" fn range(_: u64, _: u64, _: *const c_char) {
     announce("range".into());
 }
@@ -104,6 +113,8 @@ pub fn observe(
         "cuvetPoolBlock" if with_checker => Some(block as *const c_void),
         "cuvetPoolRelease" if with_checker => Some(release as *const c_void),
         "cuvetPoolRange" if with_checker => Some(range as *const c_void),
+        "cuvetCopyStale" if with_checker => Some(stale as *const c_void),
+        "cuvetCopyCurrent" if with_checker => Some(current as *const c_void),
         _ => watched(name),
     };
     let run = || {

@@ -28,7 +28,7 @@ pub(super) struct State<B: Backend> {
     pub peak_live_bytes: u64,
     pub allocations: u64,
     pub frees: u64,
-    /// Its last request for pages was met by its own idle ones alone.
+    /// Its last request for pages was met by its own idle ones alone, and the next may be too.
     pub is_remapping: bool,
     pub names: HashMap<NodeId, Arc<str>>,
     /// The size and tag of each block that is known only by its address.

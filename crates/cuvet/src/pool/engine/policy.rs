@@ -49,6 +49,11 @@ pub(super) fn should_remap(idle: u64, held: u64, page: u64, has_begun: bool) -> 
     has_begun || idle >= (64 * page).clamp(held / 64, held / 4)
 }
 
+/// A pool that has moved more than it holds is in a loop, which only a little more memory will end.
+pub(super) fn may_go_on_remapping(remapped: u64, reserved: u64) -> bool {
+    remapped < reserved
+}
+
 /// Whether a stream has so much unused that it will not soon want back what another takes. Steady
 /// streams would pass their headroom round for ever.
 pub(super) fn can_spare(live: u64, held: u64, taker_is_steady: bool) -> bool {

@@ -258,7 +258,9 @@ impl<B: Backend> Refill<'_, B> {
             }
         }
         self.backing.map(backend, &site, &donors, fence)?;
-        self.own.is_remapping = total_len(&donors) == span_len(&site);
+        let Backing { remapped, reserved, .. } = *self.backing;
+        self.own.is_remapping = total_len(&donors) == span_len(&site)
+            && policy::may_go_on_remapping(remapped, reserved);
         for (id, span) in donors {
             self.own.heap.withdraw(id, span);
         }
