@@ -1,4 +1,6 @@
-// Breaks one rule of the arrays, chosen by the argument. `check` holds `cuvet run` to each marked line.
+// Breaks one rule of the arrays, chosen by the argument. `check_faults` expects each marked line.
+#define CUVET_CHECK_HOST_INDICES
+
 #include <cuda_runtime.h>
 
 #include <cstring>

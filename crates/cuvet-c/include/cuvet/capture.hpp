@@ -102,7 +102,8 @@ class ArrayView : public View<T, N> {
 
   CUVET_HOST_DEVICE CUVET_INLINE T& operator[](Index index) const {
     static_assert(N == 1, "give one index per dimension, in parentheses");
-    return this->data[detail::check_indices<1>(this->data, &index, this->extents) + index];
+    detail::IndexCheck<1>::of(this->data, &index, this->extents);
+    return this->data[index];
   }
 
  private:

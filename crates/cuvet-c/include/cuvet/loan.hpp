@@ -78,7 +78,8 @@ class Loan {
 
   T& operator[](std::size_t index) const noexcept {
     const Index at = Index(index);
-    return begin()[(N == 1 ? detail::check_indices<1>(data(), &at, view_.extents) : 0) + at];
+    if constexpr (N == 1) detail::IndexCheck<1>::of(data(), &at, view_.extents);
+    return begin()[index];
   }
 
   T* begin() const noexcept {

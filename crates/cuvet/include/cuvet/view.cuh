@@ -25,7 +25,7 @@ using Index = long long;
 namespace detail {
 
 #ifndef __CUDACC_RTC__
-// Takes a view's data, a dimension, an index outside it and its extent. It returns 0.
+// Takes a view's data, a dimension, an index outside it and its extent.
 using IndexReporter = int (*)(const void*, unsigned, Index, Index);
 
 // Null except under `cuvet run`, where making an Arrays sets it.
@@ -33,48 +33,33 @@ __attribute__((visibility("default"))) inline IndexReporter& index_reporter() {
   static IndexReporter reporter = nullptr;
   return reporter;
 }
-
-// It counts as pure, so that a loop with this call in it keeps its values in registers.
-__attribute__((noinline, cold, pure)) inline int report_index(const void* data, int dimension,
-                                                              Index index, Index extent) noexcept {
-  return index_reporter()(data, dimension, index, extent);
-}
 #endif
 
-// Lets `cuvet run` check the indices from dimension D on. The result is 0, and must be used.
-template <int D, int N>
+// Lets `cuvet run` check the indices from dimension D on.
+template <int N, int D = 0>
 struct IndexCheck {
-  static CUVET_HOST_DEVICE CUVET_INLINE Index of(const void* data, const Index* at,
-                                                 const Index* extents) {
-    Index zero = 0;
-#ifdef __CUDA_ARCH__
+  static CUVET_HOST_DEVICE CUVET_INLINE void of(const volatile void* data, const Index* at,
+                                                const Index* extents) {
+#if defined(__CUDA_ARCH__)
     // No machine code is made for this mark. The checker puts a comparison in its place.
     asm volatile("{ .reg .b64 cuvet_dimension_%3; mad.lo.s64 cuvet_dimension_%3, %0, %1, %2; }"
                  :
                  : "l"(at[D]), "l"(extents[D]), "l"(data), "n"(D));
-#else
-    using Unsigned = unsigned long long;
-    if (Unsigned(at[D]) >= Unsigned(extents[D])) zero = report_index(data, D, at[D], extents[D]);
+#elif !defined(__OPTIMIZE__) || defined(CUVET_CHECK_HOST_INDICES)
+    // Even a test that always passes keeps a loop from being vectorised.
+    if ((at[D] < 0 || at[D] >= extents[D]) && index_reporter()) {
+      index_reporter()(const_cast<const void*>(data), D, at[D], extents[D]);
+    }
 #endif
-    return zero + IndexCheck<D + 1, N>::of(data, at, extents);
+    IndexCheck<N, D + 1>::of(data, at, extents);
   }
 };
 
 template <int N>
 struct IndexCheck<N, N> {
-  static CUVET_HOST_DEVICE CUVET_INLINE Index of(const void*, const Index*, const Index*) {
-    return 0;
-  }
+  static CUVET_HOST_DEVICE CUVET_INLINE void of(const volatile void*, const Index*,
+                                                const Index*) {}
 };
-
-template <int N>
-CUVET_HOST_DEVICE CUVET_INLINE Index check_indices(const volatile void* data, const Index* at,
-                                                   const Index* extents) {
-#ifndef __CUDA_ARCH__
-  if (__builtin_expect(!index_reporter(), 1)) return 0;
-#endif
-  return IndexCheck<0, N>::of(const_cast<const void*>(data), at, extents);
-}
 
 }  // namespace detail
 
@@ -101,7 +86,8 @@ struct View {
   CUVET_HOST_DEVICE CUVET_INLINE T& operator()(Indices... indices) const {
     static_assert(sizeof...(Indices) == N, "give one index per dimension");
     const Index at[N] = {static_cast<Index>(indices)...};
-    Index offset = detail::check_indices<N>(data, at, extents);
+    detail::IndexCheck<N>::of(data, at, extents);
+    Index offset = 0;
     for (int d = 0; d < N; ++d) offset += at[d] * strides[d];
     return data[offset];
   }
