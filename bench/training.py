@@ -71,6 +71,11 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
     torch.manual_seed(0)
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False
+    if options.graphs:
+        import torch._inductor.config
+
+        # Otherwise each process times its own kernels for reductions, and may choose others.
+        torch._inductor.config.deterministic = True
     torch.backends.cuda.matmul.allow_tf32 = True
     model, next_loss = build(name, "cuda", options)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
@@ -119,7 +124,7 @@ def compare(name: str, workers: dict[str, Connection], options: argparse.Namespa
         )
     ours = losses["cuvet"]
     same = all(values == ours for values in losses.values())
-    verdict = "equal" if same else "DIFFERENT"
+    verdict = "equal" if same else f"DIFFERENT, ending {[it[-1] for it in losses.values()]}"
     print(f"{name:12}{len(ours)} losses, {ours[0]:.4f} to {ours[-1]:.4f}: {verdict}", flush=True)
     return same
 

@@ -40,6 +40,21 @@ fn a_block_is_freed_once_on_any_stream() {
 }
 
 #[test]
+fn many_blocks_on_a_busy_foreign_stream_are_each_found_again() {
+    let (device, pool) = open();
+    let owner = device.library().stream().unwrap();
+    // SAFETY: `owner` outlives every call.
+    let stream = Some(unsafe { RawStream::new(owner.raw() as usize) });
+    for count in [3000, 20_000] {
+        let blocks: Vec<u64> =
+            (0..count).map(|_| pool.allocate(1, 0, None, stream).unwrap()).collect();
+        blocks.iter().for_each(|&block| pool.free(block, stream).unwrap());
+        assert!(blocks.iter().all(|&block| !pool.holds(block)));
+    }
+    assert_eq!(reserved_after_trim(&pool), 0);
+}
+
+#[test]
 fn dropping_an_allocator_frees_its_live_blocks() {
     let (_device, pool) = open();
     let library_pool = pool.pool().unwrap().clone();

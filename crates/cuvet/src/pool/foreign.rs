@@ -14,7 +14,7 @@ use cuvet_driver::*;
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 /// A stream records an event at each of its first so many frees. One that is made for a single task
 /// then leaves nothing unfenced behind.
@@ -23,6 +23,8 @@ const FENCED_FREES: u32 = 1024;
 const USUAL_STREAMS: usize = 64;
 /// With this many, all are waited for and forgotten.
 const MAX_STREAMS: usize = 1024;
+/// Up to this many streams that have made their fenced frees are never forgotten.
+const LASTING_STREAMS: usize = 32;
 
 pub(super) struct Foreign {
     pub state: StreamRef,
@@ -64,6 +66,8 @@ impl Foreign {
 /// The foreign streams that a pool has seen, by id.
 #[derive(Default)]
 pub(super) struct ForeignStreams {
+    /// Those that are never forgotten, and so are found with no lock. An id has one possible place.
+    lasting: [OnceLock<(u64, Foreign)>; LASTING_STREAMS],
     by_id: RwLock<FxHashMap<u64, Foreign>>,
     /// How many were left when the idle ones were last forgotten.
     survivors: Mutex<usize>,
@@ -83,20 +87,60 @@ impl ForeignStreams {
     ) -> Result<T> {
         // SAFETY: the caller's promise.
         let id = unsafe { id_of(device, stream) }?;
+        match self.lasting(id) {
+            Some(foreign) => body(foreign),
+            None => self.with_locked(device, id, body),
+        }
+    }
+
+    #[inline]
+    fn lasting_place(&self, id: u64) -> &OnceLock<(u64, Foreign)> {
+        &self.lasting[id as usize % LASTING_STREAMS]
+    }
+
+    #[inline]
+    fn lasting(&self, id: u64) -> Option<&Foreign> {
+        self.lasting_place(id).get().filter(|it| it.0 == id).map(|it| &it.1)
+    }
+
+    #[inline(never)]
+    fn with_locked<T>(
+        &self,
+        device: &Device,
+        id: u64,
+        body: impl FnOnce(&Foreign) -> Result<T>,
+    ) -> Result<T> {
         loop {
             let by_id = self.by_id.read().unwrap_or_else(PoisonError::into_inner);
-            if let Some(foreign) = by_id.get(&id) {
+            let Some(foreign) = by_id.get(&id).or_else(|| self.lasting(id)) else {
+                drop(by_id);
+                self.add(device, id)?;
+                continue;
+            };
+            let is_busy = foreign.frees.load(Ordering::Relaxed) >= FENCED_FREES;
+            if !is_busy || self.lasting_place(id).get().is_some() {
                 return body(foreign);
             }
             drop(by_id);
-            self.add(device, id)?;
+            self.make_lasting(id);
+        }
+    }
+
+    #[cold]
+    fn make_lasting(&self, id: u64) {
+        let mut by_id = self.by_id.write().unwrap_or_else(PoisonError::into_inner);
+        let place = self.lasting_place(id);
+        if place.get().is_none()
+            && let Some(foreign) = by_id.remove(&id)
+        {
+            place.get_or_init(|| (id, foreign));
         }
     }
 
     #[cold]
     fn add(&self, device: &Device, id: u64) -> Result<()> {
         let mut by_id = self.by_id.write().unwrap_or_else(PoisonError::into_inner);
-        if by_id.contains_key(&id) {
+        if by_id.contains_key(&id) || self.lasting(id).is_some() {
             return Ok(());
         }
         let (mut survivors, must_wait) = (lock(&self.survivors), by_id.len() >= MAX_STREAMS);
@@ -121,7 +165,9 @@ impl ForeignStreams {
 
     /// For a pool that is being dropped.
     pub fn forget_all(&mut self, device: &Device) {
-        for (_, foreign) in self.by_id.get_mut().unwrap_or_else(PoisonError::into_inner).drain() {
+        let by_id = self.by_id.get_mut().unwrap_or_else(PoisonError::into_inner);
+        for (_, foreign) in by_id.drain().chain(self.lasting.iter_mut().filter_map(OnceLock::take))
+        {
             device.0.streams.leave(foreign.state);
         }
     }

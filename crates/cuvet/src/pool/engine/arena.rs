@@ -4,13 +4,13 @@
 //! by no other. So that stream can reuse it at once, with no event.
 
 use super::backend::{Backend, Growth};
+use super::by_address::ByAddress;
 use super::deferred::DeferredFrees;
 use super::lock::Lock;
 use super::zones::Zones;
-use super::{Engine, RawBlock, Request, Tag, policy};
+use super::{Engine, RawBlock, Request, policy};
 use crate::error::Result;
 use crate::placement::{Bin, GRANULE, Heap, NodeId, Placed, Span, span_len, whole_pages};
-use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -31,8 +31,8 @@ pub(super) struct State<B: Backend> {
     /// Its last request for pages was met by its own idle ones alone, and the next may be too.
     pub is_remapping: bool,
     pub names: HashMap<NodeId, Arc<str>>,
-    /// The size and tag of each block that is known only by its address.
-    pub kept: FxHashMap<u64, (u64, Tag)>,
+    /// The live blocks whose owners know only their addresses.
+    pub kept: ByAddress,
     pub deferred: DeferredFrees<B>,
     /// Blocks that a captured graph may use whenever it is launched.
     pub withheld: Vec<NodeId>,
@@ -179,7 +179,7 @@ impl<B: Backend> Arenas<B> {
                 frees: 0,
                 is_remapping: false,
                 names: HashMap::new(),
-                kept: FxHashMap::default(),
+                kept: ByAddress::default(),
                 deferred: DeferredFrees::new(),
                 withheld: Vec::new(),
                 keep_alive: None,

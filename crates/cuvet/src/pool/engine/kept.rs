@@ -10,9 +10,9 @@ impl<B: Backend> Engine<B> {
     pub fn try_allocate_kept(&self, request: &Request, stream: &B::Stream) -> Option<u64> {
         let slot = B::slot(stream);
         let state = &mut *self.arenas.get(slot)?.state.lock();
-        let RawBlock { start, bytes, tag } = state.try_allocate(request, slot)?;
-        state.kept.insert(start, (bytes, tag));
-        Some(start)
+        let raw = state.try_allocate(request, slot)?;
+        state.kept.insert(raw);
+        Some(raw.start)
     }
 
     /// Frees a block of the arena of `stream`, in that stream's order. Returns whether the arena is
@@ -20,24 +20,21 @@ impl<B: Backend> Engine<B> {
     #[inline]
     pub fn free_kept(&self, start: u64, stream: &B::Stream) -> Option<bool> {
         let state = &mut *self.arenas.get(B::slot(stream))?.state.lock();
-        let (bytes, tag) = state.kept.remove(&start)?;
-        let raw = RawBlock { start, bytes, tag };
-        state.heap.release(Placed { node: raw.node(), start }, tag.bin());
-        Some(state.count_free(bytes))
+        let raw = state.kept.remove(start)?;
+        state.heap.release(Placed { node: raw.node(), start }, raw.tag.bin());
+        Some(state.count_free(raw.bytes))
     }
 
     pub fn take_kept(&self, start: u64) -> Option<RawBlock> {
         let likely = self.arenas.get(self.last_taken_slot.load(Ordering::Relaxed));
         likely.into_iter().chain(self.arenas.iter()).find_map(|arena| {
-            let (bytes, tag) = arena.state.lock().kept.remove(&start)?;
+            let raw = arena.state.lock().kept.remove(start)?;
             self.last_taken_slot.store(B::slot(&arena.stream), Ordering::Relaxed);
-            Some(RawBlock { start, bytes, tag })
+            Some(raw)
         })
     }
 
     pub fn take_all_kept(&self) -> Vec<RawBlock> {
-        let kept =
-            self.arenas.iter().flat_map(|arena| std::mem::take(&mut arena.state.lock().kept));
-        kept.map(|(start, (bytes, tag))| RawBlock { start, bytes, tag }).collect()
+        self.arenas.iter().flat_map(|arena| arena.state.lock().kept.take_all()).collect()
     }
 }

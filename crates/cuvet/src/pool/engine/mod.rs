@@ -3,6 +3,7 @@
 mod arena;
 mod backend;
 mod backing;
+mod by_address;
 mod deferred;
 mod kept;
 mod lock;
