@@ -2,9 +2,9 @@
 // `routines.ptx` is this file as clang compiles it; `tests/generated.rs` regenerates it.
 
 #include "abi.h"
+#include "maps.h"
 #include "patch.h"
 
-#define INLINE static __attribute__((device, always_inline)) inline
 #define CALLED extern "C" __attribute__((device, noinline))
 
 constexpr u64 NEARBY = 256;
@@ -118,8 +118,43 @@ CALLED u32 __cuvet_heap_patched(u64 word, Table* table, u64 launch, u32 site, u3
   return 1;
 }
 
+// The chunk of a page's slot, which is taken if the page has none. No thread waits for another.
+INLINE u32 slot_chunk(Recorder& recorder, u64 key) {
+  u32 slot = key * MIXER >> 32;
+#pragma nounroll
+  for (u32 tries = 0; tries < SLOTS; tries++, slot++) {
+    u64* cell = &recorder.slots[slot % SLOTS];
+    u64 owner = *(volatile u64*)cell;
+    if (!owner) owner = __nvvm_atom_cas_gen_ll((long long*)cell, 0, key);
+    if (!owner || owner == key) return FIRST_SLOT_CHUNK + slot % SLOTS * SLOT_CHUNKS;
+  }
+  recorder.has_spilled = 1;
+  return SPILL_CHUNK;
+}
+
+// Marks one access. `site` has its plane word and its mark, and the root's first word is the window.
+CALLED void __cuvet_mark_patched(u64 address, Table* table, u64 launch, u32 site, u32 shape, u32 root,
+                                 u32 cache, u32 thread) {
+  if (!(shape & ACTIVE)) return;
+  u64 window = on_stack<Root>(root).low;
+  u32 size = shape & SHAPE_SIZE, plane = site % (1 << MARK_AT), page = address >> PAGE_SHIFT;
+  if (shape & PARTIAL) {
+    u32 unread = address & (size - 1);
+    address -= unread, size -= unread;
+  }
+  volatile u64& cell = entry_of(window, plane, page);
+  u64 entry = cell;
+  if (u32(entry) != page) cell = entry = new_entry(plane, page, slot_chunk(recorder_of(window), u64(plane) << 32 | page));
+  unsigned char* marks = (unsigned char*)window + (u32(entry >> 32) + (u32(address) >> shift_of(plane)));
+#pragma nounroll
+  for (u32 index = 0; index < size >> shift_of(plane); index++) marks[index] = site >> MARK_AT;
+  // This multiprocessor's cache may still have the entry as it was before.
+  __nvvm_membar_gl();
+}
+
 extern "C" __attribute__((global)) void __cuvet_routines(u64 word, Table* table, u32 half) {
   __cuvet_lookup_patched(word, table, word, half, half, half, half, half);
+  __cuvet_mark_patched(word, table, word, half, half, half, half, half);
   *(u32*)table = __cuvet_check_patched(word, table, word, half, half, half, half, half) +
                  __cuvet_heap_patched(word, table, word, half, half, half, half, half);
 }

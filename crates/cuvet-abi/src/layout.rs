@@ -13,6 +13,12 @@ pub trait Declared {
 #[repr(transparent)]
 pub struct Pointer<T>(u64, PhantomData<T>);
 
+impl<T> Pointer<T> {
+    pub fn new(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+}
+
 impl<T: Declared> Declared for Pointer<T> {
     fn declare(name: &str) -> String {
         T::declare(&format!("*{name}"))

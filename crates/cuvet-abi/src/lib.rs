@@ -9,6 +9,7 @@ pub mod device;
 mod instrumenter;
 mod launch;
 mod layout;
+pub mod marks;
 pub mod patch;
 
 pub use instrumenter::{
@@ -16,6 +17,7 @@ pub use instrumenter::{
     is_compiler_made,
 };
 pub use launch::{LaunchHeader, Root, Window};
+pub use layout::Pointer;
 
 /// `device/checks.cu`, compiled.
 pub const CHECKS_PTX: &str = include_str!("../device/checks.ptx");

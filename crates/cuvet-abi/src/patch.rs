@@ -11,6 +11,7 @@ pub const ROUTINES_KERNEL: &str = "__cuvet_routines";
 pub const CHECK_ROUTINE: &str = "__cuvet_check_patched";
 pub const LOOKUP_ROUTINE: &str = "__cuvet_lookup_patched";
 pub const HEAP_ROUTINE: &str = "__cuvet_heap_patched";
+pub const MARK_ROUTINE: &str = "__cuvet_mark_patched";
 
 shared! {
     /// A shape word is a size in bytes, and these flags.

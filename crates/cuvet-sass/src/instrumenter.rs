@@ -13,7 +13,8 @@ use crate::analysis::values::Values;
 use crate::heap::{HEAP_FUNCTIONS, heap_calls};
 use crate::isa::{INSTRUCTION_BYTES, Role};
 use crate::kernel::{ROUTINE_REGISTERS, VARIABLE_BANK, constant_read};
-use crate::listed::ListedPointers;
+use crate::listed::{ALWAYS_LAUNCHABLE, ListedPointers};
+use crate::marking::Marks;
 use crate::sites::{Bounds, RESERVED_SHARED, Sites, frame_size};
 use crate::twin::{Mirror, Patched, SharedChecks, UnboundedStack};
 use crate::{Kernel, Module, Routines, Unsupported, cubin, patch};
@@ -43,10 +44,16 @@ impl Instrumenter for Patcher<'_> {
         }
         let limit = match options.max_registers.unwrap_or(0).max(registers) {
             _ if kernel.gives_registers_back() => ROUTINE_REGISTERS,
+            // Marks take registers. Fewer warps cost less than borrowing them, unless blocks wait for each other.
+            limit if options.watch != 0 && limit < ALWAYS_LAUNCHABLE.into() && !kernel.polls() => {
+                ALWAYS_LAUNCHABLE
+            }
             limit => limit.clamp(ROUTINE_REGISTERS.into(), 255) as u8,
         };
         let sites = Sites::new(&kernel, &values, ListedPointers::new(&kernel, registers, limit));
-        let patch = patch::patch(&kernel, &sites, self.routines, registers, limit);
+        let (sites_described, files) = describe(&kernel, &sites);
+        let marks = (options.watch != 0).then(|| Marks::new(&kernel, &sites, &sites_described));
+        let patch = patch::patch(&kernel, &sites, marks.as_ref(), self.routines, registers, limit);
         let sizes = [
             (LaunchHeader::BYTES + sites.roots.len() * Root::BYTES) as u32,
             (patch.parameters.window(patch.windows.len()) - patch.parameters.shared) as u32,
@@ -63,7 +70,6 @@ impl Instrumenter for Patcher<'_> {
                 (u32::from(offset) + 8 <= kernel.parameter_bytes).then_some(*term)
             }
         };
-        let (sites_described, files) = describe(&kernel, &sites);
         let has = |name| kernel.code.instructions.iter().any(|it| it.row.name.starts_with(name));
         let may_wait = kernel.polls();
         let mirror = (!sites.listed.all.is_empty()).then_some(Mirror {
@@ -116,6 +122,7 @@ impl Instrumenter for Patcher<'_> {
             fixups: built.fixups,
             constants: built.constants,
             mirror,
+            marking: marks.map(|it| it.marking),
             merges_arrays: merges_arrays(&kernel, &sites),
             stack: sites
                 .has_unbounded_stack

@@ -15,6 +15,7 @@ mod instrumenter;
 pub mod isa;
 mod kernel;
 mod listed;
+mod marking;
 mod module;
 mod patch;
 mod routines;

@@ -10,7 +10,7 @@ use crate::kernel::{Kernel, RESERVED_REGISTERS, ROUTINE_REGISTERS, constant_read
 /// The mirror of larger arguments would be out of an instruction's reach.
 const MAX_MIRRORED_BYTES: u32 = 8192;
 /// Any block can have this many registers for each thread.
-const ALWAYS_LAUNCHABLE: u8 = 64;
+pub const ALWAYS_LAUNCHABLE: u8 = 64;
 /// The routines are left this many groups of four uniform registers.
 const ROUTINE_GROUPS: usize = 3;
 

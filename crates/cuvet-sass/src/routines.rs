@@ -1,6 +1,8 @@
 //! The machine code of `routines.cu` in `cuvet-abi`, made ready to be copied into twins.
 
-use cuvet_abi::patch::{CHECK_ROUTINE, HEAP_ROUTINE, LOOKUP_ROUTINE, ROUTINES_KERNEL};
+use cuvet_abi::patch::{
+    CHECK_ROUTINE, HEAP_ROUTINE, LOOKUP_ROUTINE, MARK_ROUTINE, ROUTINES_KERNEL,
+};
 use cuvet_binary::attributes;
 
 use crate::Unsupported;
@@ -18,8 +20,8 @@ pub(crate) struct Body {
 }
 
 pub struct Routines {
-    /// The check, the lookup and the heap's steps.
-    pub(crate) bodies: [Body; 3],
+    /// The check, the lookup, the heap's steps and the mark.
+    pub(crate) bodies: [Body; 4],
     pub(crate) used: RegisterSet,
     pub(crate) stack_bytes: u32,
     pub(crate) architecture: u32,
@@ -63,7 +65,8 @@ impl Routines {
                 code.instructions.iter().fold(RegisterSet::default(), |all, it| all | it.writes());
             Ok(Body { code, changes })
         };
-        let bodies = [body(CHECK_ROUTINE)?, body(LOOKUP_ROUTINE)?, body(HEAP_ROUTINE)?];
+        let bodies =
+            [body(CHECK_ROUTINE)?, body(LOOKUP_ROUTINE)?, body(HEAP_ROUTINE)?, body(MARK_ROUTINE)?];
         let instructions = bodies.iter().flat_map(|body| &body.code.instructions);
         let used =
             instructions.fold(RegisterSet::default(), |all, it| all | it.reads() | it.writes());

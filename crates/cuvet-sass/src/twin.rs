@@ -2,6 +2,7 @@
 
 use cuvet_abi::Root;
 use cuvet_abi::device::Kind;
+use cuvet_abi::marks::Marking;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -62,6 +63,8 @@ pub struct Patched {
     pub(crate) fixups: Vec<Fixup>,
     pub constants: Option<Constants>,
     pub mirror: Option<Mirror>,
+    /// For a twin that records its accesses.
+    pub marking: Option<Marking>,
     pub stack: Option<UnboundedStack>,
     pub shared: SharedChecks,
     /// It indexes shared, local or constant memory that may hold several arrays, as if it were one.

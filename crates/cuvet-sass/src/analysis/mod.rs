@@ -1,5 +1,6 @@
 //! What a patch must know of the code around it.
 
+pub mod fates;
 pub mod graph;
 pub mod in_flight;
 mod linear;

@@ -118,15 +118,25 @@ impl Instruction {
         }]
     }
 
-    /// Whether it can read what another kernel or the host writes while this one runs.
-    pub fn polls(&self) -> bool {
+    /// Whether it is a volatile or ordered load or store, of global or generic memory.
+    pub fn is_ordered(&self) -> bool {
         let is_strong = match self.architecture {
             ..80 => self.word.bit(80),
             _ => ![0, 4].contains(&self.word.bits(77..81)),
         };
+        is_strong && matches!(self.row.name, "LD" | "LDG" | "ST" | "STG")
+    }
+
+    /// Whether it is an atomic exchange, in global or generic memory.
+    pub fn is_exchange(&self) -> bool {
+        matches!(self.word.opcode(), 0x18a | 0x1a8) && self.word.bits(87..91) == 8
+    }
+
+    /// Whether it can read what another kernel or the host writes while this one runs.
+    pub fn polls(&self) -> bool {
         match self.row.name {
             "ATOM" | "ATOMG" => self.result().is_some(),
-            "LD" | "LDG" => is_strong,
+            "LD" | "LDG" => self.is_ordered(),
             _ => false,
         }
     }

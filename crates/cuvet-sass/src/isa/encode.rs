@@ -8,6 +8,7 @@ pub enum Comparison {
     Equal = 2,
     AtMost = 3,
     Greater = 4,
+    NotEqual = 5,
     AtLeast = 6,
 }
 
@@ -38,8 +39,7 @@ impl From<u32> for Source {
 
 impl Word {
     fn put(self, at: u8, register: Register) -> Self {
-        let is_predicate = matches!(register.file(), File::Predicate | File::UniformPredicate);
-        self.with(at..at + if is_predicate { 3 } else { 8 }, register.number())
+        self.with(at..at + if register.is_predicate() { 3 } else { 8 }, register.number())
     }
 
     fn put_condition(self, at: u8, guard: Guard) -> Self {
@@ -107,16 +107,28 @@ pub fn shift_and_add(to: Register, a: Register, shift: u8, b: impl Into<Source>)
         .put_condition(87, Guard::NEVER)
 }
 
-/// `to = a & mask != 0 || otherwise`.
-pub fn test_bits(to: Register, a: Register, mask: u32, otherwise: Guard) -> Word {
+/// The low word of a pair of words, after a shift to the right.
+pub fn shift_right(to: Register, (low, high): (Register, Register), shift: u8) -> Word {
+    const UNSIGNED_PAIR: u8 = 1;
+    const RIGHTWARDS: u8 = 76;
+    let word = arithmetic(0x019, u32::from(shift).into()).put(16, to).put(24, low).put(64, high);
+    word.with(73..75, UNSIGNED_PAIR).with_bit(RIGHTWARDS, true)
+}
+
+pub fn and(to: Register, a: Register, mask: u32) -> Word {
     const A_AND_B: u8 = 0xC0;
     arithmetic(0x012, mask.into())
-        .put(16, Register::ZERO)
+        .put(16, to)
         .put(24, a)
         .put(64, Register::ZERO)
         .with(72..80, A_AND_B)
-        .put(81, to)
-        .put_condition(87, otherwise)
+        .put(81, Register::TRUE)
+        .put_condition(87, Guard::NEVER)
+}
+
+/// `to = a & mask != 0 || otherwise`.
+pub fn test_bits(to: Register, a: Register, mask: u32, otherwise: Guard) -> Word {
+    and(Register::ZERO, a, mask).put(81, to).put_condition(87, otherwise)
 }
 
 /// Without a sign.
@@ -182,6 +194,37 @@ pub fn load_local(to: Register, words: u8, base: Register, offset: i32) -> Word 
 
 pub fn store_local(base: Register, offset: i32, from: Register, words: u8) -> Word {
     local(0x387, words, base, offset).put(32, from)
+}
+
+/// An access of 1, 2, 4 or 8 bytes through a pair of registers, with no descriptor.
+fn global(opcode: u16, bytes: u32, base: Register, offset: i32) -> Word {
+    const WIDE_ADDRESS: u8 = 72;
+    let size = if bytes < 4 { 2 * (bytes as u8 - 1) } else { size(bytes as u8 / 4) };
+    local(opcode, 1, base, offset).with(73..76, size).with_bit(WIDE_ADDRESS, true)
+}
+
+pub fn load_global_pair(
+    to: Register,
+    base: Register,
+    offset: i32,
+    architecture: Architecture,
+) -> Word {
+    weak(global(0x381, 8, base, offset).put(16, to).put(81, Register::TRUE), architecture)
+}
+
+pub fn store_global(
+    base: Register,
+    offset: i32,
+    from: Register,
+    bytes: u32,
+    architecture: Architecture,
+) -> Word {
+    weak(global(0x386, bytes, base, offset).put(32, from), architecture)
+}
+
+/// Makes a global access an ordinary one, which is neither constant nor volatile.
+fn weak(access: Word, architecture: Architecture) -> Word {
+    access.with(77..81, if architecture < 80 { 7u8 } else { 0 })
 }
 
 /// From the bank that has the parameters.

@@ -66,6 +66,10 @@ impl Register {
         self.number() >= self.file().size()
     }
 
+    pub fn is_predicate(self) -> bool {
+        matches!(self.file(), File::Predicate | File::UniformPredicate)
+    }
+
     /// A later word of the value that starts here.
     pub fn plus(self, words: u8) -> Self {
         let file = self.file();
@@ -122,6 +126,12 @@ impl Guard {
 pub struct RegisterSet([u64; 9]);
 
 impl RegisterSet {
+    pub fn all() -> Self {
+        static ALL: std::sync::LazyLock<RegisterSet> =
+            std::sync::LazyLock::new(|| File::ALL.into_iter().flat_map(File::registers).collect());
+        *ALL
+    }
+
     pub fn contains(&self, Register(index): Register) -> bool {
         self.0[usize::from(index / 64)] >> (index % 64) & 1 != 0
     }

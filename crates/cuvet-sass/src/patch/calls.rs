@@ -13,7 +13,7 @@ use super::compare::{add_wide, narrow_address, wide_base};
 use super::scratch::{Needs, Place, Scratch};
 use super::thunk::{self, Routine};
 use crate::isa::encode::{self, Combine, Comparison};
-use crate::isa::{File, Guard, Instruction, Register, RegisterSet};
+use crate::isa::{File, Guard, Register, RegisterSet};
 use crate::sites::{Bounds, Cache, CachedRoot, Site};
 
 /// What a call passes, besides an address.
@@ -172,17 +172,19 @@ impl Patcher<'_> {
     pub fn careful_access(
         &mut self,
         code: &mut Assembler,
-        instruction: &Instruction,
+        index: usize,
         sites: &[Site],
         live: RegisterSet,
     ) {
+        let (kernel, is_marked) = (self.kernel, self.mark_of(index).is_some());
+        let instruction = &kernel.code.instructions[index];
         code.drain();
         let place = Place {
             live,
             in_flight: Default::default(),
             operands: instruction.reads() | instruction.writes(),
         };
-        let needs = Needs { predicates: 2, ..Needs::default() };
+        let needs = Needs { predicates: 2 + usize::from(is_marked), ..Needs::default() };
         let scratch = Scratch::acquire(code, &place, needs, &mut self.budget, &self.frame);
         let (skips, runs, guard) =
             (scratch.predicates[0], scratch.predicates[1], instruction.guard());
@@ -217,6 +219,9 @@ impl Patcher<'_> {
         };
         code.emit(always(Guard::when(skips).negated()));
         code.emit(always(Guard::NEVER).guarded(guard.negated()));
+        if is_marked {
+            self.mark_carefully(code, index, &sites[0], Guard::when(runs), scratch.predicates[2]);
+        }
         for register in instruction.writes().iter().filter(|it| it.file() == File::General) {
             code.emit(encode::copy(register, Register::ZERO).guarded(Guard::when(skips)));
         }

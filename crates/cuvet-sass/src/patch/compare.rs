@@ -75,7 +75,7 @@ impl Failure {
     }
 
     /// After some other comparison.
-    fn any_bit(&mut self, code: &mut Assembler, guard: Guard, a: Register, mask: u32) {
+    pub fn any_bit(&mut self, code: &mut Assembler, guard: Guard, a: Register, mask: u32) {
         code.emit(
             encode::test_bits(self.predicate, a, mask, Guard::when(self.predicate)).guarded(guard),
         );

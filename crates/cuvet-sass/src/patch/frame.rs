@@ -44,11 +44,13 @@ impl Frame {
 }
 
 /// Offsets in the bank of parameters. The first new parameter has the launch's header and roots.
-/// The second has the words of shared memory as a root, its limits, the mirror and the windows.
+/// The second has the words of shared memory as a root, its limits, the address at which
+/// a twin that leaves marks does so, the mirror and the windows.
 #[derive(Clone, Copy)]
 pub struct Parameters {
     pub header: i32,
     pub shared: i32,
+    marks_bytes: i32,
     pub mirror_bytes: i32,
 }
 
@@ -57,14 +59,15 @@ impl Parameters {
     pub const MAX_SPANS: usize = 26;
     /// Past this many, a check works out its window from the root's bounds.
     pub const MAX_WINDOWS: usize = 160;
-    const MIRROR_OFFSET: usize = Root::BYTES + 4 * Self::MAX_SPANS;
+    const MARKS_OFFSET: usize = Root::BYTES + 4 * Self::MAX_SPANS;
 
-    pub fn new(own_end: i32, roots: usize, mirrored_bytes: u32) -> Self {
+    pub fn new(own_end: i32, roots: usize, leaves_marks: bool, mirrored_bytes: u32) -> Self {
         let header = (own_end as usize).next_multiple_of(16);
         let shared = (header + LaunchHeader::BYTES + roots * Root::BYTES).next_multiple_of(16);
         Self {
             header: header as i32,
             shared: shared as i32,
+            marks_bytes: if leaves_marks { 16 } else { 0 },
             mirror_bytes: mirrored_bytes.next_multiple_of(16) as i32,
         }
     }
@@ -77,8 +80,12 @@ impl Parameters {
         self.shared + (Root::BYTES + 4 * number) as i32
     }
 
+    pub fn marks(&self) -> i32 {
+        self.shared + Self::MARKS_OFFSET as i32
+    }
+
     pub fn mirror(&self) -> i32 {
-        self.shared + Self::MIRROR_OFFSET as i32
+        self.marks() + self.marks_bytes
     }
 
     pub fn window(&self, number: usize) -> i32 {

@@ -11,6 +11,7 @@ mod calls;
 mod compare;
 pub mod frame;
 mod link;
+mod marks;
 mod overflow;
 mod scratch;
 mod thunk;
@@ -30,6 +31,7 @@ use crate::analysis::liveness::Liveness;
 use crate::isa::encode;
 use crate::isa::{File, Flow, Instruction, Register, RegisterSet, Role};
 use crate::kernel::{Kernel, RESERVED_REGISTERS, ROUTINE_REGISTERS};
+use crate::marking::Marks;
 use crate::routines::Routines;
 use crate::schedule::{Group, Schedule};
 use crate::sites::{Bounds, Sites};
@@ -48,6 +50,8 @@ pub struct Patch {
 pub struct Patcher<'a> {
     kernel: &'a Kernel<'a>,
     sites: &'a Sites,
+    /// For a twin that records its accesses.
+    marks: Option<&'a Marks>,
     routines: &'a Routines,
     frame: Frame,
     parameters: Parameters,
@@ -55,7 +59,7 @@ pub struct Patcher<'a> {
     windows: Vec<Window>,
     spans: Vec<u32>,
     /// By routine.
-    called: [bool; 3],
+    called: [bool; 4],
     labels: usize,
 }
 
@@ -63,6 +67,7 @@ pub struct Patcher<'a> {
 pub fn patch(
     kernel: &Kernel,
     sites: &Sites,
+    marks: Option<&Marks>,
     routines: &Routines,
     registers: u32,
     limit: u8,
@@ -81,17 +86,19 @@ pub fn patch(
     let mut patcher = Patcher {
         kernel,
         sites,
+        marks,
         routines,
         frame: Frame::new(sites.caches.len() + usize::from(is_mirrored), has_frames),
         parameters: Parameters::new(
             kernel.parameter_base + kernel.parameter_bytes as i32,
             sites.roots.len(),
+            marks.is_some(),
             if is_mirrored { kernel.parameter_bytes } else { 0 },
         ),
         budget: Budget { end: limit - RESERVED_REGISTERS, highest, kept },
         windows: Vec::new(),
         spans: vec![1],
-        called: [false; 3],
+        called: [false; 4],
         labels: 0,
     };
     let [mut fast, mut cold] =
@@ -188,7 +195,8 @@ impl Patcher<'_> {
                 || schedule.captures.contains_key(&index)
                 || self.sites.listed.all.iter().any(|it| it.load == index)
                 || self.sites.heap_steps.contains_key(&index)
-                || self.sites.frames.contains_key(&index);
+                || self.sites.frames.contains_key(&index)
+                || (block.is_reachable && self.mark_of(index).is_some());
             let is_end = instruction.is_none();
             if regions.iter().any(|region| region.end == index) {
                 fast.bind(Label::Resumed(index));
@@ -230,6 +238,9 @@ impl Patcher<'_> {
                     check
                         .branches()
                         .for_each(|groups| self.check(fast, cold, index, groups, &place));
+                }
+                if block.is_reachable && !is_end {
+                    self.mark(fast, cold, index, &place);
                 }
             }
             if let Some(instruction) = instruction {
@@ -315,16 +326,11 @@ impl Patcher<'_> {
                 };
                 self.capture(code, capture, &place);
             }
-            if schedule.checks.contains_key(&index) {
+            if schedule.checks.contains_key(&index) || self.mark_of(index).is_some() {
                 code.bind(Label::Careful(index));
             }
             match self.sites.accesses.get(&index) {
-                Some(sites) => self.careful_access(
-                    code,
-                    &self.kernel.code.instructions[index],
-                    sites,
-                    live(index),
-                ),
+                Some(sites) => self.careful_access(code, index, sites, live(index)),
                 None => self.keep(code, index, true),
             }
         }

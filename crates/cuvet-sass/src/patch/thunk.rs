@@ -17,6 +17,7 @@ pub enum Routine {
     Check,
     Lookup,
     Heap,
+    Mark,
 }
 
 const fn r(number: u8) -> Register {

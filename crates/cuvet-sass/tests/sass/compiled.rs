@@ -36,7 +36,16 @@ impl Compiled {
     }
 
     pub fn twin(&self, kernel: &str) -> Result<Twin<Patched>, Unsupported> {
-        Patcher { module: &self.module, routines: &self.routines }.twin(kernel, &Options::default())
+        self.twin_with(kernel, &Options::default())
+    }
+
+    /// The twin that records its accesses.
+    pub fn marking_twin(&self, kernel: &str) -> Result<Twin<Patched>, Unsupported> {
+        self.twin_with(kernel, &Options { watch: 1, ..Options::default() })
+    }
+
+    fn twin_with(&self, kernel: &str, options: &Options) -> Result<Twin<Patched>, Unsupported> {
+        Patcher { module: &self.module, routines: &self.routines }.twin(kernel, options)
     }
 }
 

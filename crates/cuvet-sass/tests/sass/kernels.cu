@@ -161,3 +161,56 @@ KERNEL clusters(int* out) {
   out[INDEX] = cluster.map_shared_rank(own, 1)[threadIdx.x], cluster.sync();
 #endif
 }
+
+// What becomes of a loaded value.
+
+KERNEL fate_computed(float* out, const float* in, int n) {
+  if (INDEX < n) out[INDEX] = expf(in[INDEX]);
+}
+
+KERNEL fate_summed(float* out, const float* in, int n) {
+  float sum = 0;
+  for (int i = threadIdx.x; i < n; i += 32) sum += in[i];
+  for (int step = 16; step; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
+  if (threadIdx.x == 0) *out = sum;
+}
+
+KERNEL fate_index(float* out, const float* in, const int* indices) {
+  int index = indices[INDEX];
+  out[INDEX] = in[index];
+}
+
+KERNEL fate_copied(float4* out, const float4* in) { out[INDEX] = in[INDEX]; }
+
+KERNEL fate_selected(float* out, const float* in, const int* mask) {
+  float twice = 2 * in[INDEX];
+  asm volatile("" : "+f"(twice));
+  out[INDEX] = mask[INDEX] ? twice : 0;
+}
+
+KERNEL fate_padded(float* out, const float* in, int n) {
+  __shared__ float kept[32];
+  float twice = 2 * in[INDEX];
+  kept[threadIdx.x] = twice;
+  __syncthreads();
+  if (INDEX < n) out[INDEX] = twice + kept[0];
+}
+
+KERNEL fate_staged(float* out, const float* in) {
+  __shared__ float tile[32];
+  tile[threadIdx.x] = in[INDEX];
+  __syncthreads();
+  out[INDEX] = 2 * tile[0];
+}
+
+KERNEL fate_bit(unsigned* words, unsigned bit) { words[INDEX] |= bit; }
+
+KERNEL fate_scanned(float* out, const float* in, int n) {
+#pragma unroll 1
+  for (int i = 1; i < n; i++) out[i] = out[i / 2] + in[i];
+}
+
+KERNEL touches(const char* in, float4* out, volatile int* flag, int* lock, unsigned long long* count) {
+  out[INDEX] = make_float4(in[INDEX], *flag, atomicExch(lock, 1), 0);
+  atomicAdd(count + INDEX, 1);
+}

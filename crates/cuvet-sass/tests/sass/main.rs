@@ -2,6 +2,7 @@
 
 mod compiled;
 mod fuzz;
+mod marks;
 mod oracle;
 
 use std::collections::BTreeSet;
@@ -40,9 +41,9 @@ fn operations(words: &[Word], architecture: Architecture) -> Vec<u128> {
 /// Each twin is a cubin that `nvdisasm` takes, whose every word it reads as the decoder does.
 fn assert_twins_are_sound(compiled: &Compiled) {
     let (architecture, mut all) = (compiled.architecture, words(&compiled.cubin, ""));
-    for name in compiled.module.kernels() {
-        let twin =
-            compiled.twin(name).unwrap_or_else(|why| panic!("sm_{architecture} {name}: {why}"));
+    let twins = |name| [(name, compiled.twin(name)), (name, compiled.marking_twin(name))];
+    for (name, twin) in compiled.module.kernels().flat_map(twins) {
+        let twin = twin.unwrap_or_else(|why| panic!("sm_{architecture} {name}: {why}"));
         assert_eq!(twin.plan.unchecked, [""; 0], "sm_{architecture} {name}");
         let cubin = twin.code.cubin(&vec![0; twin.plan.symbols.len()]);
         let patched = words(&cubin, "");
