@@ -25,8 +25,8 @@ LEAST_MICROSECONDS = 20
 class Worker:
     """A process that imports its packages, and then waits to be asked."""
 
-    def __init__(self, launcher: list[str], name: str, cache: str) -> None:
-        command = [*launcher, sys.executable, str(WORKLOADS), name, "--turns"]
+    def __init__(self, launcher: list[str], name: str, cache: str, *arguments: str) -> None:
+        command = [*launcher, sys.executable, str(WORKLOADS), name, "--turns", *arguments]
         pipe, variables = subprocess.PIPE, {**os.environ, "CUVET_CACHE": cache}
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables)
 
@@ -89,15 +89,44 @@ def compare(name: str, options: argparse.Namespace) -> None:
         peer.end()
 
 
+def compare_hazards(name: str, options: argparse.Namespace) -> None:
+    """Each step also has work in a second stream, so that every launch is recorded."""
+    flags = ["--uninit", "--races"]
+    launchers = [[], *([options.cuvet, "run", flag, "--"] for flag in flags)]
+    initcheck = ["compute-sanitizer", "--tool", "initcheck", "--print-limit", "1"]
+    with tempfile.TemporaryDirectory() as cache:
+        workers = [Worker(it, name, cache, "--side-stream") for it in launchers]
+        peers = [Worker(initcheck, name, cache, "--side-stream")] if options.sanitizer else []
+        for worker in [*workers, *peers]:
+            worker.await_imports()
+        for worker in workers:
+            worker.start()
+        turns = [[float(it.ask(str(STEPS))) for it in workers] for _ in range(ROUNDS)]
+        native, *checked = (statistics.median(times) for times in zip(*turns, strict=True))
+        ratios = [f"{it / native:.2f}x under {flag}" for it, flag in zip(checked, flags, strict=True)]
+        print(f"{name}: {1000 * native:.1f} ms a step natively, {' and '.join(ratios)}", flush=True)
+        if options.verbose:
+            own, recorded = (json.loads(it.ask("kernels")) for it in workers[:2])
+            for kernel in sorted(recorded, key=lambda it: own.get(it, 0) - recorded[it])[:20]:
+                print(f"    {own.get(kernel, 0):6.0f} to {recorded[kernel]:6.0f} us: {kernel[:200]}")
+        for worker in workers:
+            worker.end()
+        for peer in peers:
+            peer.start()
+            print(f"  initcheck: {float(peer.ask('1')) / native:.0f}x a step")
+            peer.process.communicate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["gpt2", "resnet"], help="of workloads")
     parser.add_argument("--cuvet", default=str(HERE.parent / "target/release/cuvet"))
     parser.add_argument("--no-sanitizer", dest="sanitizer", action="store_false")
     parser.add_argument("--verbose", action="store_true", help="list each kernel")
+    parser.add_argument("--hazards", action="store_true", help="time --uninit and --races instead")
     options = parser.parse_args()
     for name in options.names:
-        compare(name, options)
+        (compare_hazards if options.hazards else compare)(name, options)
 
 
 if __name__ == "__main__":

@@ -75,6 +75,35 @@ pub struct Plan {
     pub watched: Option<Watched>,
 }
 
+/// What can be said of an instruction that a twin does not check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opaque {
+    /// It keeps to the tensor of a map, which the host holds to its buffer.
+    TensorCopy,
+    /// It reaches only shared or tensor memory, as a warpgroup's product does.
+    OnChip,
+    Other,
+}
+
+impl Opaque {
+    /// From its name in [`Plan::unchecked`], in PTX or in machine code.
+    pub fn of(name: &str) -> Self {
+        if ["UTMALDG", "UTMASTG", "UTMAREDG"].contains(&name)
+            || (name.starts_with("cp.") && name.ends_with(".tensor"))
+        {
+            Self::TensorCopy
+        } else if ["wgmma.", "tcgen05.", "UTC", "UGETNEXTWORKID"]
+            .iter()
+            .any(|it| name.starts_with(it))
+            || name.ends_with("GMMA")
+        {
+            Self::OnChip
+        } else {
+            Self::Other
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
     /// The address of this variable in the original module.

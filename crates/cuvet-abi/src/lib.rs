@@ -13,7 +13,7 @@ pub mod marks;
 pub mod patch;
 
 pub use instrumenter::{
-    Candidate, Instrumenter, Options, Plan, Sum, Symbol, Term, Twin, Unsupported, Watched,
+    Candidate, Instrumenter, Opaque, Options, Plan, Sum, Symbol, Term, Twin, Unsupported, Watched,
     is_compiler_made,
 };
 pub use launch::{LaunchHeader, Root, Window};

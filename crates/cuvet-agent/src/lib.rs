@@ -32,11 +32,13 @@ mod operation;
 mod context;
 mod invocation;
 
+mod marks;
 mod operands;
 mod table;
 
 mod memory;
 
+mod arena;
 mod journal;
 
 // The process and the driver.

@@ -50,7 +50,7 @@ fn is_scattered(operand: &Operand, buffers: &Buffers) -> bool {
 }
 
 /// `None` if the factor is on the device, where it is not read.
-fn is_zero(tracker: &Tracker, Scalar { address, bytes }: Scalar) -> Option<bool> {
+pub fn is_zero(tracker: &Tracker, Scalar { address, bytes }: Scalar) -> Option<bool> {
     if tracker.state().buffers.containing(address).is_some() {
         return None;
     }
@@ -72,7 +72,7 @@ pub fn report(tracker: &Tracker, call: &Call, suspects: Vec<Operand>) {
         let usage = match operand.access {
             Access::Read => Usage::Read,
             Access::Write => Usage::Write,
-            Access::Use => Usage::Unknown,
+            Access::Use | Access::Scratch => Usage::Unknown,
         };
         let ((address, size), call) = (operand.extent(), call.clone());
         let (description, is_certain) = (operand.to_string(), is_unused.is_some());

@@ -8,6 +8,8 @@ pub type CUdevice = i32;
 pub type CUdeviceptr = u64;
 pub type CUmemGenericAllocationHandle = u64;
 pub type CUtexObject = u64;
+/// Opaque.
+pub type CUtensorMap = [u8; 128];
 pub type CUsurfObject = u64;
 /// Any other opaque handle.
 pub type Handle = usize;

@@ -64,7 +64,7 @@ impl Problem {
             Problem::Refusal(refusal) => refusal.launch.kernel.as_deref(),
             Problem::Texture(texture) => Some(&texture.launch.kernel.name),
             Problem::Hazard(hazard) => match &**hazard {
-                Hazard::Race(race, _) => race.later.actor.kernel_name(),
+                Hazard::Race(race, ..) => race.later.actor.kernel_name(),
                 Hazard::Unwritten(found, _) => found.actor.kernel_name(),
             },
             _ => None,

@@ -65,6 +65,14 @@ pub enum Use {
     Atomic,
     /// A load of this many bytes by the CPU.
     Load(u64),
+    /// A load in patched machine code, whose thread is not known. Without `is_used`, the code does
+    /// not show whether its value is used.
+    MachineCode {
+        site: u32,
+        is_used: bool,
+    },
+    /// It is an element of a library call's input.
+    Operand,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +107,7 @@ impl Culprit {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hazard {
-    Race(Race<Culprit>, Option<Buffer>),
+    /// With the buffer, and whether that was given out after the earlier access.
+    Race(Race<Culprit>, Option<Buffer>, bool),
     Unwritten(UnwrittenUse<Culprit>, Option<Buffer>),
 }

@@ -122,6 +122,11 @@ impl History {
         self.launches.iter_mut().rfind(|launch| launch.id == id)
     }
 
+    /// When this call last copied or filled, up to `latest`.
+    pub fn last_transfer_by(&self, call: &CallSite, latest: Tick) -> Option<Tick> {
+        self.transfers.iter().rfind(|it| it.tick <= latest && it.call == *call).map(|it| it.tick)
+    }
+
     pub fn remove(&mut self, id: LaunchId) -> Option<Launched> {
         self.launches.remove(self.launches.iter().rposition(|launch| launch.id == id)?)
     }

@@ -47,6 +47,8 @@ limitations! {
         "the program called {name}, which cuvet does not know; what it did was not checked"
     OpaqueLaunch { call: String } "opaque-launch"
         "kernels launched with {call} are not checked"
+    UncheckedLibraryCall { name: String } "unchecked-library-call"
+        "the launches of `{name}` are not checked, as cuvet does not know all of its operands"
     OpaqueNode { kind: u32 } "opaque-node"
         "a graph has a node of type {kind} whose parameters cuvet cannot read; it was not checked"
     PackedArray "packed-array"
@@ -69,6 +71,8 @@ limitations! {
     StaleHostCopies "stale-host-copies"
         "the host's use of some stale copies of arrays could not be watched: the program has its \
          own handler for SIGSEGV, or the pages could not be protected"
+    TileAddresses "tile-addresses"
+        "the addresses in shared memory of tensor copies and of warpgroups' products are not checked"
     UnlistedMemory "unlisted-memory"
         "kernels could reach memory that cuvet cannot list, so an address far from every buffer \
          was allowed"
@@ -130,8 +134,18 @@ limitations! {
         "--uninit, --races: a launch touched more memory than cuvet can record, and was checked \
          in part"
     KernelTimedOut "kernel-timed-out"
-        "--uninit and --races stopped early: they wait for kernels, and one did not finish in \
+        "--uninit and --races stopped early: they had to wait for a kernel that did not finish in \
          time, perhaps because it waits for later work"
+    UnwatchedBulkCopies "unwatched-bulk-copies"
+        "--uninit, --races: a kernel's bulk copies are not seen, and their tensors count as written"
+    UnwatchedOperands { call: String } "unwatched-operands"
+        "--uninit, --races: some operands of `{call}` count as written, and are not compared with \
+         other streams' work"
+    UninitCopiedByMachineCode "uninit-copied-by-machine-code"
+        "--uninit: patched machine code copied unwritten bytes, and the copies count as written"
+    UninitOwnWrites "uninit-own-writes"
+        "--uninit: patched machine code both wrote and read unwritten bytes in one launch, and is \
+         taken to have written them first"
     UninitAfterUnchecked "uninit-after-unchecked"
         "--uninit: after a kernel or a graph that is not watched in full, all memory allocated \
          before it counts as written"

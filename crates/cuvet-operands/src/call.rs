@@ -83,11 +83,20 @@ impl Call<'_> {
 
     /// The operands that `add` adds are multiplied by this parameter.
     pub fn scaled(&mut self, name: &str, element: Option<Element>, add: impl FnOnce(&mut Self)) {
-        // The factor's first byte would be zero for most values, so an unknown type counts as wide.
-        let bytes = element.map_or(8, |it| it.bits.div_ceil(8) as usize);
-        self.factor = Some(Scalar { address: self.pointer(name), bytes });
+        self.factor = Some(self.scalar(name, element));
         add(self);
         self.factor = None;
+    }
+
+    /// What the output held is multiplied by this parameter, and added to the result.
+    pub fn accumulates(&mut self, name: &str, element: Option<Element>) {
+        self.operands.output_factor = element.map(|_| self.scalar(name, element));
+    }
+
+    fn scalar(&self, name: &str, element: Option<Element>) -> Scalar {
+        // The factor's first byte would be zero for most values, so an unknown type counts as wide.
+        let bytes = element.map_or(8, |it| it.bits.div_ceil(8) as usize);
+        Scalar { address: self.pointer(name), bytes }
     }
 
     /// Adds a parameter of BLAS's or LAPACK's kind. In a batched call it has a stride, or else it is
@@ -144,6 +153,6 @@ impl Call<'_> {
 
     /// Scratch memory whose size in bytes is another parameter.
     pub fn workspace(&mut self, name: &'static str, bytes: &str) {
-        self.array_of(Access::Use, name, self.long(bytes), Element::BYTE);
+        self.array_of(Access::Scratch, name, self.long(bytes), Element::BYTE);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layout;
+use crate::operand::Access;
 
 #[derive(Default)]
 pub struct Descriptors {
@@ -47,6 +48,9 @@ pub struct Tensor {
     pub id: i64,
     pub is_by_value: bool,
     pub layout: Option<Layout>,
+    pub access: Access,
+    /// It has lengths, so that the other tensors are used only in part.
+    pub shortens: bool,
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::element::Element;
 
@@ -51,6 +51,23 @@ fn reach(axes: &[Axis]) -> u128 {
     steps.fold(1, u128::saturating_add)
 }
 
+impl Shape {
+    fn axes(&self) -> SmallVec<[Axis; 4]> {
+        let dense = |count| Axis { count, stride: 1 };
+        match *self {
+            Self::Array { count } => smallvec![dense(count)],
+            Self::Vector { count, increment: (_, step) } => {
+                smallvec![Axis { count, stride: step.saturating_abs() }]
+            }
+            Self::Matrix { rows, columns, leading: (_, stride), is_row_major } => {
+                let (inner, count) = if is_row_major { (columns, rows) } else { (rows, columns) };
+                smallvec![dense(inner), Axis { count, stride }]
+            }
+            Self::Tensor(ref axes) => axes.clone(),
+        }
+    }
+}
+
 impl Layout {
     pub(crate) fn new(shape: Shape, element: Element) -> Self {
         Self { shape, element, batch: Axis { count: 1, stride: 0 } }
@@ -70,19 +87,7 @@ impl Layout {
 
     /// From the first byte to the last of one item of the batch.
     pub fn item_bytes(&self) -> u64 {
-        let dense = |count| Axis { count, stride: 1 };
-        let elements = match self.shape {
-            _ if self.batch.count <= 0 => 0,
-            Shape::Array { count } => reach(&[dense(count)]),
-            Shape::Vector { count, increment: (_, step) } => {
-                reach(&[Axis { count, stride: step.saturating_abs() }])
-            }
-            Shape::Matrix { rows, columns, leading: (_, stride), is_row_major } => {
-                let (inner, count) = if is_row_major { (columns, rows) } else { (rows, columns) };
-                reach(&[dense(inner), Axis { count, stride }])
-            }
-            Shape::Tensor(ref axes) => reach(axes),
-        };
+        let elements = if self.batch.count <= 0 { 0 } else { reach(&self.shape.axes()) };
         let bytes = elements.saturating_mul(self.element.bits.into()).div_ceil(8);
         bytes.try_into().unwrap_or(u64::MAX)
     }
@@ -91,6 +96,17 @@ impl Layout {
     pub fn batch(&self) -> (u64, i64) {
         let bytes = i128::from(self.batch.stride) * i128::from(self.element.bits) / 8;
         (self.batch.count.max(0) as u64, bytes.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+    }
+
+    /// The bytes of an element, and the count and the stride in bytes of each axis. `None` for
+    /// elements that share bytes.
+    pub fn strides(&self) -> Option<(u64, impl Iterator<Item = (u64, u64)>)> {
+        let bytes = Some(u64::from(self.element.bits / 8))
+            .filter(|_| self.element.bits.is_multiple_of(8))?;
+        let in_bytes = move |Axis { count, stride }| {
+            (count as u64, stride.unsigned_abs().saturating_mul(bytes))
+        };
+        Some((bytes, self.shape.axes().into_iter().chain([self.batch]).map(in_bytes)))
     }
 
     /// The lowest address and the size of an operand that starts here.

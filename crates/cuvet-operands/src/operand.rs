@@ -13,6 +13,8 @@ pub enum Access {
     Write,
     /// The call does not say which.
     Use,
+    /// It is a workspace, whose contents mean nothing to the program.
+    Scratch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +49,11 @@ pub struct Operands {
     pub known: SmallVec<[Operand; 5]>,
     /// The call reaches other device memory too, apart from scalars and the library's own.
     pub is_incomplete: bool,
+    /// Every element of an operand that is read goes into the result, every element of one that is
+    /// written gets a value, and the call gives no other result. That is not so of a triangle.
+    pub are_exact: bool,
+    /// The operands that are written are read too, unless this is zero.
+    pub output_factor: Option<Scalar>,
 }
 
 impl Operand {

@@ -8,7 +8,7 @@ use crate::operand::{Access, Name, Operand};
 const UNBOUNDED: u64 = 1 << 30;
 
 /// `dimensions` go from the innermost, and `strides` are in bytes for all but that one. `None` for a
-/// map that does not say where its tensor ends, or whose address is still to be filled in.
+/// map that does not say where its tensor ends.
 pub fn tensor_map(
     address: u64,
     data_type: u32,
@@ -23,7 +23,7 @@ pub fn tensor_map(
         4 | 5 | 8 => 8,
         _ => return None,
     };
-    if address == 0 || is_interleaved || dimensions.iter().any(|&count| count >= UNBOUNDED) {
+    if is_interleaved || dimensions.iter().any(|&count| count >= UNBOUNDED) {
         return None;
     }
     let strides = [1].into_iter().chain(strides.iter().map(|stride| stride / bytes));

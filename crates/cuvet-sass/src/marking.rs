@@ -132,12 +132,7 @@ impl Marks {
             let before = reader.map_or(0, |own| marking.readers.partition_point(|it| *it < own));
             let value = u8::try_from(before + 1).unwrap_or(u8::MAX);
             marking.planes[plane].last_mark = marking.planes[plane].last_mark.max(value);
-            if let Some(root) = root {
-                marking.rooted[root] |= 1 << plane;
-            }
-            if root.is_none() || site.bounds.cache().is_some() {
-                marking.unrooted |= 1 << plane;
-            }
+            *root.map_or(&mut marking.unrooted, |root| &mut marking.rooted[root]) |= 1 << plane;
             let first = site.access.offset.abs_diff(whole.offset);
             let granules = first >> shift..(first + site.access.size) >> shift;
             all.insert(index, Mark { access: whole, granules, plane, value });

@@ -1,13 +1,14 @@
 //! Run-length encoded bitmaps of addresses, the form in which a kernel's accesses come back from the
 //! device. Every other element of a large array is millions of ranges, but one repeated word.
 
-use crate::bytes::{ByteRange, ByteSet};
+use crate::bytes::{ByteRange, ByteSet, EVERYWHERE};
 
 /// The bytes that one word of a bitmap stands for, at one bit each.
 pub const WORD_SPAN: u64 = 32;
 
 /// A bitmap, as the places where its words change. A word repeats up to the next change, and the
 /// last change is to 0.
+#[derive(Clone)]
 pub struct Bitmap {
     /// The address that the first bit of word 0 stands for.
     origin: u64,
@@ -68,6 +69,19 @@ impl Bitmap {
         Unpacked { bytes: ByteSet::from_iter(ranges), is_complete }
     }
 
+    /// Those of its bytes that are in a set, in ascending order. It takes time only for the changes
+    /// that lie in the set, once they are sorted.
+    pub fn within<'a>(&'a mut self, set: &'a ByteSet) -> impl Iterator<Item = ByteRange> {
+        let hull = self.hull().filter(|&hull| set.overlaps(hull));
+        if hull.is_some() {
+            self.changes.sort_unstable();
+        }
+        let own = &*self;
+        hull.into_iter()
+            .flat_map(|hull| set.within(hull))
+            .flat_map(move |range| own.ranges_in(range))
+    }
+
     fn address(&self, change: u64) -> u64 {
         self.origin.wrapping_add((change >> 32) * WORD_SPAN)
     }
@@ -75,17 +89,30 @@ impl Bitmap {
     /// The set bytes in ascending order. Neighbouring ranges may touch.
     fn ranges(&mut self) -> impl Iterator<Item = ByteRange> {
         self.changes.sort_unstable();
-        self.changes.windows(2).filter(|pair| pair[0] as u32 != 0).flat_map(|pair| {
-            let (start, end, word) = (self.address(pair[0]), self.address(pair[1]), pair[0] as u32);
+        self.ranges_in(EVERYWHERE)
+    }
+
+    /// The changes must be sorted.
+    fn ranges_in(&self, (low, high): ByteRange) -> impl Iterator<Item = ByteRange> {
+        let first = self.changes.partition_point(|&it| self.address(it) <= low).saturating_sub(1);
+        let pairs =
+            self.changes[first..].windows(2).take_while(move |pair| self.address(pair[0]) < high);
+        let whole_words = pairs.filter(|pair| pair[0] as u32 != 0).flat_map(move |pair| {
+            let (start, word) = (self.address(pair[0]), pair[0] as u32);
+            let start = start + low.saturating_sub(start) / WORD_SPAN * WORD_SPAN;
+            let end = self.address(pair[1]).min(high).max(start);
             // A full word gives one range, however often it repeats.
             let is_full = word == u32::MAX;
-            let step = if is_full { end - start } else { WORD_SPAN };
+            let step = if is_full { (end - start).max(1) } else { WORD_SPAN };
             (start..end).step_by(step as usize).flat_map(move |base| {
                 set_bits(word).map(move |(first, after)| {
                     if is_full { (start, end) } else { (base + first, base + after) }
                 })
             })
-        })
+        });
+        whole_words
+            .map(move |(start, end)| (start.max(low), end.min(high)))
+            .filter(|(start, end)| start < end)
     }
 }
 
@@ -122,7 +149,11 @@ mod tests {
                 [0, u32::MAX, 0x8000_0FF1, (seed >> 20) as u32][(seed >> 62) as usize]
             });
             let set = (0..256).filter(|bit| words[bit / 32] >> (bit % 32) & 1 != 0);
-            let bytes = set.map(|bit| (4096 + bit as u64, 4097 + bit as u64)).collect();
+            let bytes: ByteSet = set.map(|bit| (4096 + bit as u64, 4097 + bit as u64)).collect();
+            let (cut, length) = (4090 + seed % 200, (seed >> 8) % 70);
+            let some = ByteSet::from_iter([(cut, cut + length), (cut + 75, cut + 77)]);
+            let within = ByteSet::from_iter(shuffled(4096, &words).within(&some));
+            assert_eq!(within, bytes.intersection(&some).collect());
             let unpacked = Bitmap::unpack(&mut [shuffled(4096, &words)], 256);
             assert_eq!(unpacked, Unpacked { bytes, is_complete: true });
         }

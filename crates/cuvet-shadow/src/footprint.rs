@@ -1,10 +1,23 @@
 //! The bytes that a piece of work touches.
 
-use crate::bitmap::Bitmap;
+use crate::bitmap::{Bitmap, Unpacked};
 use crate::bytes::{ByteRange, ByteSet};
+use crate::strided::Strided;
 
-/// The most ranges that the bitmaps for one kind of access are unpacked to.
+/// The most ranges that one kind of access is unpacked to.
 const MAX_RANGES: usize = 1 << 19;
+
+/// A compact form of the bytes that are read, written, and touched by atomic or volatile accesses.
+enum Packed {
+    Bitmaps([Vec<Bitmap>; 3]),
+    Strided([Vec<Strided>; 3]),
+}
+
+fn unpack_strided(all: Vec<Strided>) -> Unpacked {
+    let rows = all.iter().map(Strided::row_count).fold(0, u64::saturating_add);
+    let bytes = all.iter().flat_map(Strided::rows).take(MAX_RANGES).collect();
+    Unpacked { bytes, is_complete: rows <= MAX_RANGES as u64 }
+}
 
 /// The bytes that a piece of work reads and writes.
 #[derive(Default)]
@@ -15,9 +28,11 @@ pub struct Footprint {
     pub(crate) atomic: ByteSet,
     /// The work was not recorded, so the sets are empty whatever it touched.
     pub(crate) is_unknown: bool,
-    /// The exact form of the three sets. While this is present, the sets hold only the bitmaps'
+    /// The exact form of the three sets. While this is present, the sets hold only its
     /// hulls. Most work never meets any that it could race with, and so is never unpacked.
-    bitmaps: Option<Box<[Vec<Bitmap>; 3]>>,
+    packed: Option<Box<Packed>>,
+    /// The entries that it has.
+    packed_size: usize,
 }
 
 impl Footprint {
@@ -38,7 +53,23 @@ impl Footprint {
             written: hulls(&written),
             atomic: hulls(&atomic),
             is_unknown: false,
-            bitmaps: Some(Box::new([read, written, atomic])),
+            packed_size: [&read, &written, &atomic]
+                .into_iter()
+                .flatten()
+                .map(Bitmap::change_count)
+                .sum(),
+            packed: Some(Box::new(Packed::Bitmaps([read, written, atomic]))),
+        }
+    }
+
+    pub fn from_strided(read: Vec<Strided>, written: Vec<Strided>) -> Self {
+        let hulls = |all: &[Strided]| all.iter().map(Strided::hull).collect();
+        Self {
+            read: hulls(&read),
+            written: hulls(&written),
+            packed_size: read.len() + written.len(),
+            packed: Some(Box::new(Packed::Strided([read, written, Vec::new()]))),
+            ..Self::default()
         }
     }
 
@@ -54,8 +85,12 @@ impl Footprint {
 
     /// Makes the sets exact. Returns false if they had too many ranges, and some were left out.
     pub(crate) fn unpack(&mut self) -> bool {
-        let Some(bitmaps) = self.bitmaps.take() else { return true };
-        let [read, written, atomic] = bitmaps.map(|mut set| Bitmap::unpack(&mut set, MAX_RANGES));
+        let Some(packed) = self.packed.take() else { return true };
+        self.packed_size = 0;
+        let [read, written, atomic] = match *packed {
+            Packed::Bitmaps(sets) => sets.map(|mut set| Bitmap::unpack(&mut set, MAX_RANGES)),
+            Packed::Strided(sets) => sets.map(unpack_strided),
+        };
         // Intersecting with the hulls keeps out the bytes that have been forgotten.
         self.read = self.read.intersection(&read.bytes).collect();
         self.written = self.written.intersection(&written.bytes).collect();
@@ -74,9 +109,6 @@ impl Footprint {
 
     /// The memory that this takes, in ranges or entries of about their size.
     pub(crate) fn size(&self) -> usize {
-        let bitmaps = self.bitmaps.iter().flat_map(|sets| sets.iter().flatten());
-        self.read.range_count()
-            + self.written.range_count()
-            + bitmaps.map(Bitmap::change_count).sum::<usize>()
+        self.read.range_count() + self.written.range_count() + self.packed_size
     }
 }

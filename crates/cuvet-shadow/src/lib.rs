@@ -20,6 +20,7 @@ pub mod order;
 mod range_list;
 mod region;
 mod stream;
+mod strided;
 mod unwritten;
 mod work;
 
@@ -32,4 +33,5 @@ pub use order::{Misses, Order};
 pub use range_list::{Placement, RangeList, touching};
 pub use region::{MAX_ROWS, Region};
 pub use stream::{Stream, StreamId};
+pub use strided::Strided;
 pub use work::Work;

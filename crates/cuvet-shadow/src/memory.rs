@@ -223,13 +223,19 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
     /// Explains the use of a value from `address`, in the unwritten range `unwritten`. The part of the
     /// range in that buffer then counts as written, so that one cause is one finding.
     pub fn blame(&mut self, unwritten: ByteRange, address: u64) -> Origin<A> {
+        let origin = self.origin(unwritten, address);
+        self.unwritten.remove(origin.range);
+        origin
+    }
+
+    /// As [`Self::blame`], for a value that may not have been used. It stays unwritten.
+    pub fn origin(&self, unwritten: ByteRange, address: u64) -> Origin<A> {
         let block = self.blocks.get_key_value(&address).map(|(range, _)| (range.start, range.end));
         let (low, high) = block.or(self.allocation_at(address)).unwrap_or(unwritten);
         let clip = |(start, end): ByteRange| (start.max(low), end.min(high));
         let writes = self.first_writes.iter().map(|(range, actor)| (clip(*range), actor));
         let writes = writes.filter(|((start, end), _)| start < end).take(MAX_LISTED_WRITES);
         let writes = writes.map(|(range, actor)| (range, actor.clone())).collect();
-        self.unwritten.remove(clip(unwritten));
         Origin { range: clip(unwritten), writes }
     }
 

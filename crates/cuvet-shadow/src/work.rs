@@ -57,6 +57,11 @@ impl<A> Work<A> {
         Self { actor, footprint, write_act, synchronizes: false, host_source, host_target }
     }
 
+    /// Whether it may set a flag in these bytes, for which the host can wait.
+    pub fn may_signal_in(&self, bytes: &ByteSet) -> bool {
+        self.synchronizes && self.footprint.may_write(bytes)
+    }
+
     /// Whether this may have waited, on the device, for a flag that `earlier` set.
     pub(crate) fn may_wait_for(&self, earlier: &Self) -> bool {
         let flags = &self.footprint.atomic;

@@ -52,9 +52,12 @@ def main():
     shard, shards = map(int, sys.argv[1:])
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    # Operators that cannot be repeated to the bit give a warning, and new memory is filled.
+    # Operators that cannot be repeated to the bit give a warning.
     torch.use_deterministic_algorithms(True, warn_only=True)
     for operator in op_db[shard::shards]:
+        # New memory stays unwritten, for `--uninit`, unless it is the result.
+        gives_unwritten = "empty" in operator.name or operator.name.startswith("resize")
+        torch.utils.deterministic.fill_uninitialized_memory = gives_unwritten
         for dtype in [it for it in TYPES if it in operator.supported_dtypes("cuda")]:
             with warnings.catch_warnings(record=True) as warned:
                 warnings.simplefilter("always")

@@ -2,9 +2,11 @@
 
 With `--turns`, one of PyTorch's instead answers `bench/frameworks.py`: the first line of input by
 building its model and taking a step, a number with the seconds that each of so many steps took, and
-`kernels` with the microseconds that each kernel took in a step.
+`kernels` with the microseconds that each kernel took in a step. `--side-stream` adds work in a
+second stream to each step.
 """
 
+import atexit
 import hashlib
 import json
 import os
@@ -23,6 +25,8 @@ def start_torch():
     torch.manual_seed(0)
     torch.set_num_threads(2)
     torch.use_deterministic_algorithms(not IS_TIMED)
+    # Otherwise all memory is written, and `--uninit` has nothing to look at.
+    torch.utils.deterministic.fill_uninitialized_memory = False
     if IS_TIMED:
         print("ready", flush=True)
         input()
@@ -30,7 +34,12 @@ def start_torch():
 
 
 def training(torch, model, loss_of, optimizer):
+    side = torch.cuda.Stream() if "--side-stream" in sys.argv else None
+
     def step():
+        if side:
+            with torch.cuda.stream(side):
+                torch.randn(1 << 24, device="cuda").square().sum()
         optimizer.zero_grad()
         with torch.autocast("cuda", torch.bfloat16):
             loss = loss_of()
@@ -68,6 +77,50 @@ def resnet():
     optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
     loss = torch.nn.functional.cross_entropy
     return training(torch, model, lambda: loss(model(images), classes), optimizer)
+
+
+def small_resnet(is_compiled=False):
+    import torchvision
+
+    torch = start_torch()
+    model = torchvision.models.resnet18().cuda()
+    images, classes = torch.randn(8, 3, 96, 96, device="cuda"), torch.arange(8, device="cuda")
+    run = torch.compile(model, options={"deterministic": True}) if is_compiled else model
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+    loss = torch.nn.functional.cross_entropy
+    return training(torch, model, lambda: loss(run(images), classes), optimizer)
+
+
+def perceptron(torch):
+    layers = [torch.nn.Linear(256, 512), torch.nn.GELU(), torch.nn.Linear(512, 10)]
+    return torch.nn.Sequential(*layers).cuda()
+
+
+def data_loader():
+    torch = start_torch()
+    data = torch.utils.data.TensorDataset(torch.randn(1024, 256), torch.arange(1024) % 10)
+    batches = iter(torch.utils.data.DataLoader(data, 64, num_workers=2, pin_memory=True))
+    model, side = perceptron(torch), torch.cuda.Stream()
+
+    def loss():
+        with torch.cuda.stream(side):
+            inputs, classes = (it.cuda(non_blocking=True) for it in next(batches))
+        torch.cuda.current_stream().wait_stream(side)
+        for tensor in inputs, classes:
+            tensor.record_stream(torch.cuda.current_stream())
+        return torch.nn.functional.cross_entropy(model(inputs), classes)
+
+    return training(torch, model, loss, torch.optim.AdamW(model.parameters()))
+
+
+def distributed():
+    torch = start_torch()
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    atexit.register(torch.distributed.destroy_process_group)
+    model = torch.nn.parallel.DistributedDataParallel(perceptron(torch))
+    inputs = torch.randn(64, 256, device="cuda")
+    optimizer = torch.optim.AdamW(model.parameters())
+    return training(torch, model, lambda: model(inputs).square().mean(), optimizer)
 
 
 def llama():
@@ -183,6 +236,10 @@ WORKLOADS = {
     "gpt2": gpt2,
     "gpt2_compiled": lambda: gpt2(is_compiled=True),
     "resnet": resnet,
+    "small_resnet": small_resnet,
+    "small_resnet_compiled": lambda: small_resnet(is_compiled=True),
+    "data_loader": data_loader,
+    "distributed": distributed,
     "llama": llama,
     "graph_network": graph_network,
     "cupy": cupy,

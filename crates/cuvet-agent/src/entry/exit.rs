@@ -46,7 +46,7 @@ extern "C" fn at_exit() {
         }
         tracker.await_reports();
         if let Some(watch) = watch {
-            watch.tell_limits();
+            watch.end();
         }
         tracker.send(Event::Exiting);
     });

@@ -123,7 +123,18 @@ impl KernelNode {
         let Self { context, arguments, shape, .. } = self;
         let (kernel, shape) = (self.kernel(), *shape);
         let (is_alone, marks) = (true, None);
-        Request { kernels, context, kernel, arguments, shape, stream, is_alone, settled, marks }
+        Request {
+            kernels,
+            context,
+            kernel,
+            arguments,
+            shape,
+            stream,
+            is_alone,
+            is_replayed: true,
+            settled,
+            marks,
+        }
     }
 
     /// The launch that has just been recorded is this node's, in the replay that `call` asked for.

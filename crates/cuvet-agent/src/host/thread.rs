@@ -52,7 +52,8 @@ pub fn set_runtime_call(name: Option<&'static str>) {
 pub enum LibraryCall {
     /// All of its operands have been held to their buffers.
     Checked,
-    Unchecked,
+    /// With the function's name.
+    Unchecked(&'static str),
 }
 
 /// The call into one of NVIDIA's libraries that this thread is in.

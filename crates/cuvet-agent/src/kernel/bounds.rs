@@ -33,6 +33,7 @@ impl Request<'_> {
         let device = tracker.cuda.devices().get(context.device as usize);
         let reaches_host = device.is_some_and(|device| device.reaches_pageable_memory);
 
+        let is_whole = self.check_tensor_maps(call);
         let mut state = tracker.state();
         let pointers = twin.pointers(arguments, &state.buffers).into_iter();
         let mut roots: SmallVec<[_; 8]> = pointers
@@ -63,7 +64,7 @@ impl Request<'_> {
                 _ => Kind::Untracked,
             };
         }
-        let launch = self.record(&mut state, call.clone(), true);
+        let launch = self.record(&mut state, call.clone(), is_whole);
         let update = table.prepare(&state.buffers, context.device, launch, twin.needs_table);
         drop(state);
 

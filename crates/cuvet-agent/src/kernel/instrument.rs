@@ -12,28 +12,26 @@ use super::compiler::Choice;
 use super::original::Original;
 
 impl Original<'_> {
-    /// Gives the best twin that `load` takes. `watch` has the flags of `--uninit` and `--races`.
+    /// Gives the best twin that `load` takes.
     pub fn instrument<T>(
         &self,
-        watch: u32,
         load: impl Fn(Compiled) -> Result<T, Unchecked>,
     ) -> Result<T, Unchecked> {
         if self.image.is_closed() {
             return Err(Unchecked::Closed);
         }
-        let choice = if watch == 0 { self.compiler.choice } else { Choice::Ptx };
+        let choice = self.compiler.choice;
         if choice == Choice::Auto
             && let Some(Ok(twin)) = self.patch_if_as_good().map(&load)
         {
             return Ok(twin);
         }
         let rewritten = match choice {
-            Choice::Ptx => return load(self.rewrite(watch, false)?),
+            Choice::Ptx => return load(self.rewrite(0, false)?),
             Choice::Sass => return load(self.patch()?),
             // A module that was loaded from its PTX no longer has its own machine code.
             Choice::Auto if self.image.runs_other_code() => return load(self.rewrite(0, false)?),
-            // The twins that keep a record are compiled from PTX whatever this one is.
-            Choice::Auto => self.rewrite(0, !self.compiler.is_watching),
+            Choice::Auto => self.rewrite(0, true),
         };
         let is_whole = |twin: &Compiled| twin.plan.unchecked.is_empty();
         match rewritten {
@@ -53,7 +51,6 @@ impl Original<'_> {
         let own = image.chosen(device.architecture).filter(|it| it.code == Code::Machine)?;
         if image.is_in_library()
             || image.runs_other_code()
-            || compiler.is_watching
             || !image.summary(compiler, device.architecture).has_embedded_ptx
         {
             return None;

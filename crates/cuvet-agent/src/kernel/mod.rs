@@ -25,13 +25,14 @@ mod rewrite;
 mod selection;
 mod self_test;
 mod start;
+mod tensor_maps;
 mod textures;
 mod twin;
 mod views;
 mod waiting;
 
 pub use arguments::Arguments;
-pub use compiler::Compiler;
+pub use compiler::{Choice, Compiler};
 pub use image::Image;
 pub use modules::Handle;
 pub use prepare::Recording;

@@ -23,19 +23,40 @@ fn unknown(reason: impl ToString) -> Unchecked {
 
 impl Original<'_> {
     pub fn patch(&self) -> Result<Compiled, Unchecked> {
+        self.patch_with(false)
+    }
+
+    /// The twin that also records its accesses.
+    pub fn patch_with_marks(&self) -> Result<Compiled, Unchecked> {
+        if self.image.runs_other_code() {
+            return Err(unknown("its module was loaded from its PTX"));
+        }
+        self.patch_with(true)
+    }
+
+    fn patch_with(&self, leaves_marks: bool) -> Result<Compiled, Unchecked> {
         let Self { compiler, image, name, device, .. } = *self;
         let entries = image.run_by(device.architecture);
         if entries.is_empty() {
             return Err(unknown("its code is in a form that cuvet cannot read"));
         }
         let (hashes, max_registers) = (image.hash(&entries), self.register_limit());
-        let key = ("patch", &hashes, name, &device.name, device.driver_version, max_registers);
+        let key = (
+            "patch",
+            &hashes,
+            name,
+            &device.name,
+            device.driver_version,
+            max_registers,
+            leaves_marks,
+        );
         // A twin is in the cache only if the self-test has passed on this GPU and driver.
         compiler.cache.get_or_make(key, || {
             let routines =
                 routines(compiler, device).map_err(|reason| Unchecked::SelfTest { reason })?;
             let module = self.module(&hashes, &entries)?;
-            let options = Options { max_registers, ..Options::default() };
+            let options =
+                Options { max_registers, watch: leaves_marks.into(), ..Options::default() };
             let patcher = Patcher { module: &module, routines: &routines };
             let twin = patcher.twin(name, &options).map_err(unknown)?;
             Ok(Compiled {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::memory::Buffers;
 
 /// No allocation lies outside this, and few offsets lie in it.
-const ADDRESSES: std::ops::Range<u64> = 1 << 32..1 << 55;
+pub(super) const ADDRESSES: std::ops::Range<u64> = 1 << 32..1 << 55;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointer {

@@ -8,7 +8,8 @@ use cuvet_driver::*;
 use cuvet_ledger::Limitation;
 use cuvet_ledger::event::{self, Call, Event, KernelId, Memory, Unchecked};
 
-use super::compiler::Compiler;
+use super::compiled::Compiled;
+use super::compiler::{Choice, Compiler};
 use super::modules::{Handle, Modules};
 use super::original::Original;
 use super::prepared::Kernel;
@@ -21,11 +22,11 @@ use crate::sync::lock;
 
 /// Asks for a twin that records its accesses, for `--uninit` or `--races`.
 #[derive(Clone, Copy)]
-pub struct Recording {
-    /// The rewriter's flags.
-    pub flags: u32,
-    /// Of the context's record.
-    pub address: u64,
+pub enum Recording {
+    /// In rewritten PTX, with the rewriter's flags and the address of the context's record.
+    Rewritten { flags: u32, address: u64 },
+    /// In patched machine code.
+    Marks,
 }
 
 /// One kernel that is being prepared, in a context that is current.
@@ -71,6 +72,14 @@ impl Preparation<'_> {
                 self.make_twin(original, &mut event)
             }
         };
+        let has_ptx = compiler.is_watching
+            && compiler.choice != Choice::Sass
+            && twin.is_ok()
+            && found.is_some_and(|(image, device)| {
+                let built_for =
+                    Original { compiler, image, function, name: &named.name, device }.built_for();
+                !image.sources(compiler, built_for, device.architecture).is_empty()
+            });
         if let Err(reason) = &twin {
             event.unchecked = Some(reason.clone());
         }
@@ -87,8 +96,8 @@ impl Preparation<'_> {
         }
         // Of NVIDIA's libraries, only those that talk to other devices wait for anything.
         let path = event.module.as_deref();
-        let only_computes =
-            image.is_some_and(|image| image.is_closed()) && !path.is_some_and(closed::communicates);
+        let is_closed = image.is_some_and(|image| image.is_closed());
+        let only_computes = is_closed && !path.is_some_and(closed::communicates);
         let kernel = Kernel {
             id,
             owner: named.owner,
@@ -96,8 +105,12 @@ impl Preparation<'_> {
             may_wait: twin.as_ref().map_or(!only_computes, |twin| twin.may_wait),
             twin: twin.ok(),
             is_frameworks: path.is_some_and(|it| is_nvidias(it) || it.contains("/libtorch_cuda")),
+            is_closed,
+            unchecked_launches: AtomicU32::new(0),
+            has_ptx,
             recorded: AtomicU32::new(0),
             watched: OnceLock::new(),
+            marked: OnceLock::new(),
             named: named.clone(),
             function,
             fetches: OnceLock::new(),
@@ -109,8 +122,11 @@ impl Preparation<'_> {
     /// Also completes the event with what the instrumenter found.
     fn make_twin(&self, original: Original, event: &mut event::Kernel) -> Result<Twin, Unchecked> {
         let (Compiler { cuda, tracker, .. }, context) = (self.compiler, self.context);
-        let (flags, record) = self.recording.map(|it| (it.flags, it.address)).unzip();
-        let (twin, plan, parameters) = original.instrument(flags.unwrap_or(0), |compiled| {
+        let record = match self.recording {
+            Some(Recording::Rewritten { address, .. }) => Some(address),
+            _ => None,
+        };
+        let load = |compiled: Compiled| {
             let refused = |reason| Unchecked::Refused { reason };
             let is_listed = !event.parameters.is_empty();
             let parameters = if is_listed { &event.parameters } else { &compiled.parameters };
@@ -122,18 +138,26 @@ impl Preparation<'_> {
                 compiled.plan,
                 parameters.clone(),
             ))
-        })?;
+        };
+        let (twin, mut plan, parameters) = match self.recording {
+            None => original.instrument(load)?,
+            Some(Recording::Rewritten { flags, .. }) => load(original.rewrite(flags, false)?)?,
+            Some(Recording::Marks) => load(original.patch_with_marks()?)?,
+        };
         // Growing the stack at a launch would wait for the context, as loading does.
         if !cuda.is_simulated {
             let frame = cuda.attribute(twin.function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
             let need = twin.stack.map_or(0, |need| need.for_limit(context.stack_limit()).1);
             _ = context.raise_stack_limit(cuda, need.max(frame.unwrap_or(0) as u32));
         }
-        if twin.patched.as_ref().is_some_and(|patched| patched.merges_arrays) {
+        if self.recording.is_none() && twin.merges_arrays() {
             tracker.limit(Limitation::MergedArrays);
         }
         if twin.patched.is_some() && tracker.state().stale_copies.has_arrays {
             tracker.limit(Limitation::ViewIndices);
+        }
+        if !twin.is_partial && !std::mem::take(&mut plan.unchecked).is_empty() {
+            tracker.limit(Limitation::TileAddresses);
         }
         self.add_variables(twin.module, &plan.own_variables);
         (event.parameters, event.sites, event.files) = (parameters, plan.sites, plan.files);

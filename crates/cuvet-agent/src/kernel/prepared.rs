@@ -20,10 +20,17 @@ pub struct Kernel {
     pub may_wait: bool,
     /// It is in PyTorch or in one of NVIDIA's libraries.
     pub is_frameworks: bool,
+    /// It is in one of NVIDIA's libraries.
+    pub is_closed: bool,
+    pub(super) unchecked_launches: AtomicU32,
+    /// Under `--uninit` or `--races`: its PTX may be rewritten.
+    pub has_ptx: bool,
     /// How many of its launches `--uninit` or `--races` recorded.
     pub recorded: AtomicU32,
-    /// The same kernel with a twin that keeps that record, made when it is first needed.
+    /// The same kernel with twins that keep that record, in PTX and by marks, each made when it is
+    /// first needed.
     pub(super) watched: OnceLock<Box<Kernel>>,
+    pub(super) marked: OnceLock<Box<Kernel>>,
     pub(super) named: Handle,
     pub(super) function: CUfunction,
     /// Its fetches from textures, found when a texture is first stale. `None` without PTX.

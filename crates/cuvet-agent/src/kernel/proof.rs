@@ -26,6 +26,8 @@ use crate::host::thread::enter_agent;
 const TRIED: [u32; 1] = [90];
 /// Has the ordinal of the device to test.
 const VARIABLE: &str = "CUVET_SELF_TEST_DEVICE";
+/// Is set if twins with marks are to be tested too.
+const MARKS_VARIABLE: &str = "CUVET_SELF_TEST_MARKS";
 const MAX_SECONDS: u32 = 60;
 /// The process prints the first once it has a context, and then the second or why it failed.
 const STARTED: &str = "started\n";
@@ -36,13 +38,24 @@ fn link_routines(cuda: &Cuda) -> Result<Vec<u8>, String> {
     link(cuda, &[CHECKS_PTX, ROUTINES_PTX], Some(Routines::MAX_REGISTERS)).map_err(|(_, why)| why)
 }
 
-fn test(cuda: &Cuda, device: &Device, cubin: &[u8]) -> Result<(), Box<dyn Error>> {
-    self_test::run(cuda, device, &Routines::new(cubin)?)
+fn test(
+    cuda: &Cuda,
+    device: &Device,
+    cubin: &[u8],
+    with_marks: bool,
+) -> Result<(), Box<dyn Error>> {
+    self_test::run(cuda, device, &Routines::new(cubin)?, with_marks)
 }
 
 /// The cubin of the routines, if patches that call them pass the test on this GPU and driver.
 pub fn proven_routines(compiler: &Compiler, device: &Device) -> Result<Vec<u8>, String> {
-    let key = ("self-test", &device.name, device.architecture, device.driver_version);
+    let key = (
+        "self-test",
+        &device.name,
+        device.architecture,
+        device.driver_version,
+        compiler.is_watching,
+    );
     // A failure in the program's own process may be for want of memory, and is not kept.
     compiler.cache.get_or_make(key, || {
         let cubin = link_routines(compiler.cuda)?;
@@ -52,7 +65,8 @@ pub fn proven_routines(compiler: &Compiler, device: &Device) -> Result<Vec<u8>, 
             Some(PASSED) => {}
             Some("") => return Ok(Err("it crashed, or did not end".to_owned())),
             Some(reason) => return Ok(Err(reason.to_owned())),
-            None => test(compiler.cuda, device, &cubin).map_err(|error| error.to_string())?,
+            None => test(compiler.cuda, device, &cubin, compiler.is_watching)
+                .map_err(|error| error.to_string())?,
         }
         Ok::<_, String>(Ok(cubin))
     })?
@@ -68,6 +82,7 @@ fn verdict_of_process(compiler: &Compiler, device: &Device) -> Option<String> {
         .env("LD_LIBRARY_PATH", libraries)
         .env(DRIVER_VARIABLE, settings::variable(DRIVER_VARIABLE)?)
         .env(VARIABLE, device.ordinal.to_string())
+        .envs(compiler.is_watching.then_some((MARKS_VARIABLE, "1")))
         .env("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "0")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -104,7 +119,9 @@ fn test_alone(ordinal: i32) -> Result<(), Box<dyn Error>> {
     tell!(cuda, cuCtxSetCurrent(context))?;
     let (device, cubin) = (cuda.device(ordinal)?, link_routines(&cuda)?);
     out.write_all(STARTED.as_bytes())?;
-    let verdict = test(&cuda, &device, &cubin).map_or_else(|it| it.to_string(), |()| PASSED.into());
+    let with_marks = std::env::var_os(MARKS_VARIABLE).is_some();
+    let verdict = test(&cuda, &device, &cubin, with_marks)
+        .map_or_else(|it| it.to_string(), |()| PASSED.into());
     out.write_all(verdict.as_bytes())?;
     Ok(out.flush()?)
 }

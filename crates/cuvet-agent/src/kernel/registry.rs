@@ -112,17 +112,24 @@ impl Kernels {
         lock(&self.modules).handle(handle).is_some_and(|named| !own.contains(&named.context))
     }
 
-    /// The kernel with a twin that records its accesses, if it can have one.
+    /// The kernel with a twin that records its accesses, if it can have one. `may_load` is asked
+    /// before that is made, since loading it may wait for all the device's work.
     pub fn watched<'a>(
         &self,
         context: &Context,
         kernel: &'a Kernel,
         call: &Call,
         recording: Recording,
+        may_load: impl FnOnce() -> bool,
     ) -> Option<&'a Kernel> {
         let Kernel { named, function, twin: Some(_), .. } = kernel else { return None };
         let prepare = || self.prepare(context, named, *function, call.clone(), Some(recording));
-        let watched = kernel.watched.get_or_init(|| self.cuda.outside_capture(prepare).into());
+        let cell =
+            if matches!(recording, Recording::Marks) { &kernel.marked } else { &kernel.watched };
+        if cell.get().is_none() && !may_load() {
+            return None;
+        }
+        let watched = cell.get_or_init(|| self.cuda.outside_capture(prepare).into());
         watched.twin.as_ref().map(|_| &**watched)
     }
 
@@ -154,7 +161,9 @@ impl Kernels {
             }
             drop(kernels);
             let kernels = gone.values().filter_map(|cell| cell.get());
-            let kernels = kernels.flat_map(|it| [Some(it), it.watched.get().map(Box::as_ref)]);
+            let kernels = kernels.flat_map(|it| {
+                [Some(it), it.watched.get().map(Box::as_ref), it.marked.get().map(Box::as_ref)]
+            });
             for twin in kernels.filter_map(|kernel| kernel?.twin.as_ref()) {
                 let unload = || _ = tell!(self.cuda, cuModuleUnload(twin.module));
                 self.cuda.in_context(context.handle, unload);

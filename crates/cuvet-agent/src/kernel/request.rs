@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use cuvet_abi::Root;
 use cuvet_abi::device::{Kind, TRACKED_ROOTS};
+use cuvet_abi::marks::Marking;
 use cuvet_driver::{CUDA_KERNEL_NODE_PARAMS, CUstream};
 use cuvet_ledger::event::{self, Call, LaunchId};
+use cuvet_shadow::ByteRange;
 
-use super::pointers::Pointer;
+use super::pointers::{ADDRESSES, Pointer};
 use super::prepared::Kernel;
 use super::registry::Kernels;
 use crate::context::Context;
@@ -51,6 +53,8 @@ pub struct Request<'a> {
     pub stream: CUstream,
     /// No other kernel uses the stream's table at the same time, as a graph's branches may.
     pub is_alone: bool,
+    /// It is a node of a graph.
+    pub is_replayed: bool,
     /// Roots whose bounds a graph has settled, in place of those that the buffers give now.
     pub settled: &'a [Root],
     /// For a twin that keeps a record.
@@ -86,6 +90,27 @@ impl Request<'_> {
             });
         }
         Some(reach)
+    }
+
+    /// The buffers that a twin with marks probably touches, each with a bit for each plane.
+    pub fn expected_buffers(&self, marking: &Marking) -> Vec<(ByteRange, u8)> {
+        let (buffers, mut unrooted) = (&self.tracker().state().buffers, marking.unrooted);
+        let mut expected = Vec::new();
+        let mut expect = |address, planes| {
+            expected
+                .extend(buffers.containing(address).map(|(start, it)| ((start, it.end), planes)));
+        };
+        let pointers =
+            self.kernel.twin.iter().flat_map(|twin| twin.pointers(self.arguments, buffers));
+        for (Pointer { address, is_sure }, &planes) in pointers.zip(&marking.rooted) {
+            expect(address, planes);
+            unrooted |= if is_sure { 0 } else { planes };
+        }
+        if unrooted != 0 {
+            let words = self.arguments.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+            words.filter(|word| ADDRESSES.contains(word)).for_each(|word| expect(word, unrooted));
+        }
+        expected
     }
 
     /// Records that the program's own kernel is about to run.

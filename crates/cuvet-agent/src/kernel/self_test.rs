@@ -4,19 +4,22 @@
 //! through harms nothing, and the access that a check reports is still made.
 
 use std::error::Error;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::mem::offset_of;
 
 use cuvet_abi::device::{self, HELD, Kind, LIVE, Mailbox, Record, SPARE, Table, WHOLE};
+use cuvet_abi::marks::Touch;
 use cuvet_abi::patch::SELF_TEST_PTX;
 use cuvet_abi::{Candidate, Instrumenter, LaunchHeader, Options, Root, Twin};
 use cuvet_driver::*;
 use cuvet_ledger::event::Device;
 use cuvet_sass::{Module, Patched, Patcher, Routines};
+use cuvet_shadow::{Bitmap, ByteSet};
 
 use super::link::link;
 use super::original::register_limit;
 use crate::driver::{Cuda, ask, tell};
+use crate::marks::{Layout, Recorder};
 
 const THREADS: u32 = 128;
 const BLOCKS: u32 = 2;
@@ -47,12 +50,29 @@ struct Bench<'a> {
     base: u64,
     stream: CUstream,
     modules: Vec<CUmodule>,
+    /// With its pinned memory.
+    recorder: Option<(Recorder, *mut c_void)>,
+    /// The window of the launch that is being made, if it leaves marks.
+    window: Option<u64>,
 }
 
-pub fn run(cuda: &Cuda, device: &Device, routines: &Routines) -> Result<(), Box<dyn Error>> {
+/// `with_marks` also tests the twins that record their accesses.
+pub fn run(
+    cuda: &Cuda,
+    device: &Device,
+    routines: &Routines,
+    with_marks: bool,
+) -> Result<(), Box<dyn Error>> {
     let cubin = link(cuda, &[SELF_TEST_PTX], None).map_err(|(_, reason)| reason)?;
     let module = Module::parse(&cubin)?;
-    let mut bench = Bench { cuda, base: 0, stream: CUstream::NULL, modules: Vec::new() };
+    let mut bench = Bench {
+        cuda,
+        base: 0,
+        stream: CUstream::NULL,
+        modules: Vec::new(),
+        recorder: None,
+        window: None,
+    };
     bench.base = ask!(cuda, cuMemAlloc_v2(END as usize))?;
     bench.stream = ask!(cuda, cuStreamCreate(CU_STREAM_NON_BLOCKING))?;
     let originals = bench.load(&cubin)?;
@@ -99,6 +119,14 @@ pub fn run(cuda: &Cuda, device: &Device, routines: &Routines) -> Result<(), Box<
                 return Err(failed("gave another result").into());
             }
         }
+        if with_marks {
+            let twin = Patcher { module: &module, routines }
+                .twin(name, &Options { watch: 1, ..options })?;
+            let loaded = bench.load(&twin.code.cubin(&[]))?;
+            let function = ask!(cuda, cuModuleGetFunction(loaded, symbol.as_ptr()))?;
+            (bench.test_marks(device, function, &twin, &expected))
+                .map_err(|what| format!("its kernel `{name}` with marks {what}"))?;
+        }
     }
     Ok(())
 }
@@ -108,6 +136,54 @@ impl Bench<'_> {
         let module = ask!(self.cuda, cuModuleLoadData(cubin.as_ptr().cast()))?;
         self.modules.push(module);
         Ok(module)
+    }
+
+    /// Each kernel reads all of `IN` and writes all of `OUT`, and no byte beside them. Its marks must
+    /// say so whether or not its pages were expected, and also where a check fails.
+    fn test_marks(
+        &mut self,
+        device: &Device,
+        function: CUfunction,
+        twin: &Twin<Patched>,
+        expected: &[u64],
+    ) -> Result<(), Box<dyn Error>> {
+        let Self { cuda, base, stream, .. } = *self;
+        if self.recorder.is_none() {
+            let inbox = ask!(cuda, cuMemHostAlloc(Recorder::INBOX_BYTES, 0))?;
+            // SAFETY: the memory is new, and is freed only with the recorder.
+            self.recorder =
+                Some((unsafe { Recorder::new(cuda, device.ordinal, inbox as u64) }?, inbox));
+        }
+        let planes = &twin.code.marking.as_ref().ok_or("has no planes")?.planes;
+        let all_pages = || Layout::new(planes, [((base, base + TABLE), u8::MAX)]);
+        for (layout, fault) in [
+            (all_pages(), Fault::None),
+            (Layout::empty(planes), Fault::None),
+            (all_pages(), Fault::Past(IN)),
+        ] {
+            let prepared = self.recorder.as_mut().and_then(|it| it.0.prepare(cuda, layout, stream));
+            let (window, ticket) = prepared.ok_or("found no memory for them")?;
+            self.window = Some(window);
+            let (output, _) = self.launch(function, Some(twin), fault)?;
+            self.window = None;
+            self.recorder
+                .iter_mut()
+                .try_for_each(|it| it.0.collect(cuda, &ticket, true, stream))?;
+            tell!(cuda, cuStreamSynchronize(stream))?;
+            let (mut touched, mut bytes) = (ticket.read(), <[ByteSet; 2]>::default());
+            for (plane, bitmaps) in planes.iter().zip(&mut touched.bitmaps) {
+                bytes[usize::from(plane.touch != Touch::Read)]
+                    .extend(Bitmap::unpack(bitmaps, BYTES as usize).bytes.ranges());
+            }
+            bytes[0].remove((base + ROWS, base + ROWS + 16));
+            if bytes != [IN, OUT].map(|buffer| ByteSet::from(self.bounds(buffer, Fault::None))) {
+                return Err(format!("recorded {bytes:x?} from {base:#x}").into());
+            }
+            if output != expected {
+                return Err("gave another result".into());
+            }
+        }
+        Ok(())
     }
 
     /// The part of a buffer that the twin is told of.
@@ -175,6 +251,7 @@ impl Bench<'_> {
         first.extend(roots.iter().enumerate().flat_map(|(index, root)| root.words(index)));
         let shared_bytes = SHARED_BYTES - 4 * u32::from(fault == Fault::PastShared);
         let mut second = twin.code.shared.words(0, shared_bytes).to_vec();
+        second.extend(self.window.into_iter().flat_map(|window| [window, 0]));
         let arguments: Vec<_> =
             self.arguments(fault).iter().flat_map(|word| word.to_le_bytes()).collect();
         let end = |word: u64| Some(self.bounds(IN, fault).1).filter(|_| word == self.base + IN);
@@ -230,6 +307,10 @@ impl Drop for Bench<'_> {
     fn drop(&mut self) {
         for &module in &self.modules {
             _ = tell!(self.cuda, cuModuleUnload(module));
+        }
+        if let Some((recorder, inbox)) = self.recorder.take() {
+            recorder.destroy(self.cuda);
+            _ = tell!(self.cuda, cuMemFreeHost(inbox));
         }
         _ = tell!(self.cuda, cuStreamDestroy_v2(self.stream));
         _ = tell!(self.cuda, cuMemFree_v2(self.base));

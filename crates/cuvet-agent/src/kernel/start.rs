@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use cuvet_abi::{LaunchHeader, Root};
 use cuvet_driver::{CUDA_SUCCESS, CUfunction, CUresult};
+use cuvet_ledger::Limitation;
 use cuvet_ledger::event::{Call, Event, LaunchId};
 use smallvec::SmallVec;
 
@@ -11,6 +12,7 @@ use super::bounds::Bounds;
 use super::pointers::listed_end;
 use super::request::Request;
 use crate::host::thread::{LibraryCall, library_call};
+use crate::stack::library_entry_point;
 use crate::sync::lock;
 
 /// Later launches of a patched twin are probed only once a root has reached another buffer.
@@ -18,6 +20,8 @@ const PROBED_LAUNCHES: u32 = 2;
 /// How much of each end is probed in a launch of few threads. In any other, one byte is.
 const PROBED_BYTES: u64 = 1024;
 const FEW_THREADS: u64 = 1 << 14;
+/// How many of a closed kernel's first unchecked launches all have their call named.
+const NAMED_LAUNCHES: u32 = 16;
 
 pub struct Started {
     pub id: LaunchId,
@@ -42,8 +46,8 @@ impl Request<'_> {
             };
             if result.is_ok() {
                 self.check_textures(id);
-                if twin.is_none() && library_call() == Some(LibraryCall::Checked) {
-                    self.tracker().send(Event::CheckedAtCall { launch: id });
+                if twin.is_none() {
+                    self.tell_library_call(id);
                 }
             } else {
                 self.tracker().send(Event::LaunchRefused { launch: id });
@@ -55,6 +59,28 @@ impl Request<'_> {
             self.kernels.before_waiting(self.context, self.stream, call, start)
         } else {
             start()
+        }
+    }
+
+    /// Says of an unchecked launch in which library's call it was made, if in any.
+    fn tell_library_call(&self, launch: LaunchId) {
+        let Self { kernel, .. } = *self;
+        // Looking up a call that has no row is slow, and a kernel has few callers.
+        let is_due = |count: u32| count <= NAMED_LAUNCHES || count.is_power_of_two();
+        let is_named = || {
+            kernel.is_closed
+                && is_due(kernel.unchecked_launches.fetch_add(1, Ordering::Relaxed) + 1)
+        };
+        let name = match library_call() {
+            Some(LibraryCall::Checked) => {
+                return self.tracker().send(Event::CheckedAtCall { launch });
+            }
+            _ if !is_named() => None,
+            Some(LibraryCall::Unchecked(name)) => Some(name.to_owned()),
+            None => library_entry_point(),
+        };
+        if let Some(name) = name {
+            self.tracker().limit(Limitation::UncheckedLibraryCall { name });
         }
     }
 
@@ -85,10 +111,11 @@ impl Request<'_> {
         let mut words = SmallVec::<[u64; 64]>::new();
         words.extend(header.words());
         words.extend(roots.iter().enumerate().flat_map(|(index, root)| root.words(index)));
-        let mut inner = roots.clone();
+        let (mut inner, mut marks) = (roots.clone(), self.marks.map(|marks| marks(&roots)));
         if let Some(patched) = &twin.patched {
             words
                 .extend(patched.shared.words(patched.static_shared_bytes, self.shape.shared_bytes));
+            words.extend(marks.take_if(|it| it.is_some()).flatten().into_iter().flatten());
             if let Some(mirror) = patched.mirror {
                 let (buffers, is_open) = (&tracker.state().buffers, header.open_world);
                 words.extend(
@@ -117,7 +144,6 @@ impl Request<'_> {
         }
         words.extend(twin.windows.iter().flat_map(|window| window.words(&inner[window.root])));
         words.extend([0; 2]);
-        let marks = self.marks.map(|marks| marks(&roots));
         let mut pointers = kernel.pointers(arguments);
         pointers.extend([words.as_ptr().cast::<u8>(), words[windows..].as_ptr().cast()]);
         pointers.extend(marks.iter().flatten().map(|marks| marks.as_ptr().cast()));

@@ -1,10 +1,11 @@
 //! A kernel's twin, loaded into a context.
 
 use std::ffi::CString;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 
-use cuvet_abi::{Plan, Symbol, Window};
+use cuvet_abi::marks::Marking;
+use cuvet_abi::{Opaque, Plan, Symbol, Window};
 use cuvet_driver::*;
 use cuvet_ptx::check::{Pointer, Pointers, abi, watch};
 use cuvet_sass::{Mirror, SharedChecks};
@@ -41,6 +42,9 @@ pub struct Twin {
     pub uses_heap: bool,
     /// Each of its accesses to global memory is held to a root's bounds, or is to a variable.
     pub keeps_to_roots: bool,
+    /// It has accesses that neither it nor the host can check.
+    pub is_partial: bool,
+    pub uses_tensor_maps: bool,
     pub orders: bool,
     pub may_wait: bool,
     pub assumes_convergence: bool,
@@ -59,7 +63,8 @@ pub struct PatchedTwin {
     pub shared: SharedChecks,
     pub static_shared_bytes: u32,
     pub mirror: Option<Mirror>,
-    pub merges_arrays: bool,
+    pub marking: Option<Arc<Marking>>,
+    merges_arrays: bool,
     pub constants: Option<ConstantBanks>,
     pub launches: AtomicU32,
 }
@@ -126,6 +131,7 @@ impl Twin {
                 patched = Some(Box::new(PatchedTwin {
                     shared: code.shared.clone(),
                     mirror: code.mirror,
+                    marking: code.marking.clone().map(Arc::new),
                     merges_arrays: code.merges_arrays,
                     static_shared_bytes: static_bytes as u32,
                     constants: banks.transpose()?.flatten(),
@@ -135,6 +141,7 @@ impl Twin {
         }
         let roots = Sum::all(plan, parameters, &symbols)
             .ok_or("its PTX and its machine code have different parameters")?;
+        let has = |kind| plan.unchecked.iter().any(|name| Opaque::of(name) == kind);
         Ok(Self {
             module,
             function,
@@ -148,6 +155,8 @@ impl Twin {
                 && !plan.has_loose_roots
                 && !plan.is_open_world
                 && plan.unchecked.is_empty(),
+            is_partial: has(Opaque::Other),
+            uses_tensor_maps: has(Opaque::TensorCopy),
             orders: plan.orders,
             may_wait: plan.may_wait,
             assumes_convergence: plan.assumes_convergence,
@@ -169,6 +178,11 @@ impl Twin {
         buffers: &Buffers,
     ) -> SmallVec<[pointers::Pointer; 8]> {
         self.roots.iter().map(|sum| sum.pointer(arguments, buffers)).collect()
+    }
+
+    /// Whether it holds several shared, local or constant arrays to one pair of bounds.
+    pub fn merges_arrays(&self) -> bool {
+        self.patched.as_ref().is_some_and(|it| it.merges_arrays)
     }
 
     pub fn constants(&self) -> Option<&ConstantBanks> {

@@ -42,7 +42,7 @@ pub unsafe fn pass_on(function: &'static Function, callee: &Callee, frame: &Fram
     match callee.library.as_deref().filter(|_| library_call().is_none()) {
         None => forward(),
         Some(library) if function.is_description() => {
-            let status = within(LibraryCall::Unchecked, forward);
+            let status = within(LibraryCall::Unchecked(&function.name), forward);
             if status == 0 {
                 outermost(|| function.apply(&words, library, &mut lock(&library.descriptors)));
             }
@@ -68,14 +68,20 @@ fn checked(
     forward: impl FnOnce() -> i32,
 ) -> i32 {
     let judge = || {
-        let tracker = Agent::started()?.tracker;
+        let &Agent { tracker, watch, .. } = Agent::started()?;
         let found = function.apply(words, library, &mut lock(&library.descriptors));
-        Some(operands::judge(tracker, found))
+        let work = watch.and_then(|watch| watch.library_work(&function.name, &found));
+        Some((operands::judge(tracker, found), work))
     };
-    let judgement = within(LibraryCall::Unchecked, || outermost(judge)).flatten();
-    let Judgement { suspects, is_whole } = judgement.unwrap_or_default();
-    let status =
-        within(if is_whole { LibraryCall::Checked } else { LibraryCall::Unchecked }, forward);
+    let unchecked = LibraryCall::Unchecked(&function.name);
+    let judged = within(unchecked, || outermost(judge)).flatten();
+    let (Judgement { suspects, is_whole }, work) = judged.unwrap_or_default();
+    let forward = || within(if is_whole { LibraryCall::Checked } else { unchecked }, forward);
+    // What follows from an operand that leaves its buffer is that fault's effect.
+    let status = match work.filter(|_| is_whole && suspects.is_empty()) {
+        Some(work) => work.during(forward),
+        None => forward(),
+    };
     if status == 0 && !suspects.is_empty() {
         with_agent(|agent| {
             let call = agent.tracker.state_as_is().journal.call(&function.name, frame.caller);

@@ -16,6 +16,7 @@ mod recent;
 mod roots;
 mod stale;
 mod state;
+mod tensor_maps;
 mod textures;
 mod tracker;
 
@@ -24,5 +25,6 @@ pub use buffers::Buffers;
 pub use pieces::{Piece, is_hole, overlay};
 pub use quarantine::Quarantine;
 pub use state::{Observer, State};
+pub use tensor_maps::MappedTensor;
 pub use textures::LinearTexture;
 pub use tracker::Tracker;

@@ -15,6 +15,7 @@ use super::padding::Padding;
 use super::quarantine::Quarantine;
 use super::recent::RecentBlocks;
 use super::stale::StaleCopies;
+use super::tensor_maps::TensorMaps;
 use super::textures::Textures;
 use crate::journal::Journal;
 
@@ -40,6 +41,7 @@ pub struct State {
     pub graph_addresses: ByteSet,
     pub textures: Textures,
     pub stale_copies: StaleCopies,
+    pub tensor_maps: TensorMaps,
     pub launches: LaunchId,
     /// How many had been made at the last [`Event::Waited`].
     pub(super) launches_at_wait: LaunchId,
@@ -61,6 +63,7 @@ impl State {
             news: Vec::new(),
             host_pools: FxHashSet::default(),
             graph_addresses: ByteSet::default(),
+            tensor_maps: TensorMaps::default(),
             textures: Textures::default(),
             stale_copies: StaleCopies::default(),
             launches: 0,

@@ -195,12 +195,20 @@ pub enum Texture {
     Destroy { texture: CUtexObject },
 }
 
-/// A tensor is described for a kernel's bulk copies. Its first dimension has no stride.
-pub struct TensorMap {
-    pub data_type: u32,
-    pub rank: u32,
-    pub address: u64,
-    pub dimensions: Place<u64>,
-    pub strides: Place<u64>,
-    pub interleave: u32,
+/// A tensor is described for a kernel's bulk copies.
+pub enum TensorMap {
+    /// The first dimension has no stride.
+    Encode {
+        map: Place<CUtensorMap>,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        dimensions: Place<u64>,
+        strides: Place<u64>,
+        interleave: u32,
+    },
+    Move {
+        map: Place<CUtensorMap>,
+        address: u64,
+    },
 }

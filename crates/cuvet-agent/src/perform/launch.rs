@@ -71,6 +71,7 @@ fn checked(
         shape,
         stream,
         is_alone: true,
+        is_replayed: false,
         settled: &[],
         marks: None,
     };

@@ -1,6 +1,7 @@
 //! Call stacks, fast enough to take one at every launch: each return address's unwind rule is
 //! worked out once.
 
+mod entry_point;
 mod libraries;
 mod python;
 mod rule;
@@ -8,6 +9,7 @@ mod scripts;
 
 use std::cell::Cell;
 
+pub use entry_point::library_entry_point;
 pub use libraries::{Library, in_load_order, list_if_changed, unload_count};
 pub use python::Interpreter;
 use rule::Rule;

@@ -6,7 +6,7 @@ use cuvet_driver::*;
 use cuvet_ledger::Limitation;
 use cuvet_ledger::event::Release;
 use cuvet_ledger::hazard::{Act, Actor};
-use cuvet_shadow::{ByteRange, EVERYWHERE, MemoryKind, Stream, StreamId, Work};
+use cuvet_shadow::{EVERYWHERE, MemoryKind, Stream, StreamId, Work};
 
 use super::state::ShadowState;
 use super::watcher::Watch;
@@ -40,12 +40,12 @@ impl Watch {
         let pending = &mut Pending { call, perform };
         let result = match if self.is_on() { self.follow(operation, pending) } else { None } {
             Some(result) => {
-                self.shadow().protect();
+                self.shadow_as_is().catch_up(false);
                 result
             }
             None => pending.perform(),
         };
-        self.tell_limits();
+        self.send_unsent();
         result
     }
 
@@ -59,7 +59,9 @@ impl Watch {
             Operation::Order(order) => self.order(order, pending)?,
             Operation::Allocate(allocate) => self.allocate(allocate, pending)?,
             Operation::Free(free) => self.free(free, pending)?,
-            Operation::Share(share) => self.after(pending, |shadow| share_memory(shadow, share)),
+            Operation::Share(share) => {
+                self.after_wait(pending, move |shadow| share_memory(shadow, share))
+            }
             Operation::Context(ref context) => self.end_context(context, pending)?,
             Operation::Transfer(ref transfer) => {
                 let stream =
@@ -79,7 +81,7 @@ impl Watch {
                 for event in launch.events.into_iter().filter(|it| result.is_ok() && !it.is_null())
                 {
                     let stream = self.stream_of(stream);
-                    self.shadow().order.record_event(key(event), stream);
+                    self.in_order(move |it| it.order.record_event(key(event), stream));
                 }
                 result
             }
@@ -101,19 +103,39 @@ impl Watch {
         Some(self.stream_of(self.live(stream)?))
     }
 
-    fn before(&self, pending: &mut Pending, note: impl FnOnce(&mut ShadowState)) -> CUresult {
-        {
-            let shadow = &mut *self.shadow();
-            note(shadow);
-            shadow.protect();
-        }
+    /// For a call that may let the host touch what it could not before.
+    fn before(
+        &self,
+        pending: &mut Pending,
+        note: impl FnOnce(&mut ShadowState) + Send + 'static,
+    ) -> CUresult {
+        self.in_order(note);
+        self.catch_up_for_host();
+        self.shadow_as_is().protect();
         pending.perform()
     }
 
-    fn after(&self, pending: &mut Pending, note: impl FnOnce(&mut ShadowState)) -> CUresult {
+    fn after(
+        &self,
+        pending: &mut Pending,
+        note: impl FnOnce(&mut ShadowState) + Send + 'static,
+    ) -> CUresult {
         let result = pending.perform();
         if result.is_ok() {
-            note(&mut self.shadow());
+            self.in_order(note);
+        }
+        result
+    }
+
+    /// For a call in which the host waits.
+    fn after_wait(
+        &self,
+        pending: &mut Pending,
+        note: impl FnOnce(&mut ShadowState) + Send + 'static,
+    ) -> CUresult {
+        let result = self.after(pending, note);
+        if result.is_ok() {
+            self.catch_up_for_host();
         }
         result
     }
@@ -126,43 +148,49 @@ impl Watch {
                 let result = pending.perform();
                 if result.is_ok() {
                     let id = StreamId::Created(stream.output().0);
-                    self.shadow().order.create_stream(id, flags & CU_STREAM_NON_BLOCKING == 0);
+                    self.in_order(move |it| {
+                        it.order.create_stream(id, flags & CU_STREAM_NON_BLOCKING == 0)
+                    });
                 }
                 result
             }
             Order::DestroyStream { stream } => {
-                self.before(pending, |it| it.order.destroy_stream(StreamId::Created(stream.0)))
+                let id = StreamId::Created(stream.0);
+                self.forget_stream(id);
+                self.in_order(move |it| it.order.destroy_stream(id));
+                pending.perform()
             }
             Order::CreateEvent { event } => {
                 let result = pending.perform();
                 if result.is_ok() {
                     let event = key(event.output());
-                    self.shadow().order.create_event(event);
+                    self.in_order(move |it| it.order.create_event(event));
                 }
                 result
             }
             // A wait for an event that is not known counts as a wait for all work.
             Order::DestroyEvent { event } | Order::RecordInContext { event } => {
-                self.before(pending, |it| it.order.forget_event(key(event)))
+                self.in_order(move |it| it.order.forget_event(key(event)));
+                pending.perform()
             }
             Order::Record { event, stream } => {
                 let stream = self.ordered(stream)?;
-                self.after(pending, |it| it.order.record_event(key(event), stream))
+                self.after(pending, move |it| it.order.record_event(key(event), stream))
             }
             Order::Wait { event, stream } => {
                 let stream = self.ordered(stream)?;
-                self.after(pending, |it| it.order.wait_for_event(stream, key(event)))
+                self.after(pending, move |it| it.order.wait_for_event(stream, key(event)))
             }
             Order::FinishEvent { event, .. } | Order::WaitInContext { event } => {
-                self.after(pending, |it| it.order.finish_event(key(event)))
+                self.after_wait(pending, move |it| it.order.finish_event(key(event)))
             }
-            Order::Time { start, end } => self.after(pending, |it| {
+            Order::Time { start, end } => self.after_wait(pending, move |it| {
                 it.order.finish_event(key(start));
                 it.order.finish_event(key(end));
             }),
             Order::FinishStream { stream, .. } => {
                 let stream = self.ordered(stream)?;
-                self.after(pending, |it| it.order.finish_stream(stream))
+                self.after_wait(pending, move |it| it.order.finish_stream(stream))
             }
             Order::FinishContext { context } => {
                 let contexts = self.contexts;
@@ -171,32 +199,21 @@ impl Watch {
                 if context.as_ref().is_some_and(|it| it.is_green()) {
                     self.limit_races(Limitation::RacesAcrossGreenWait);
                 }
-                self.after(pending, |it| it.order.finish_device(context.map(|it| it.device)))
+                let device = context.map(|it| it.device);
+                self.after_wait(pending, move |it| it.order.finish_device(device))
             }
             // Either may tell any thread that the stream has come this far.
             Order::CallHost { stream } | Order::SignalOutside { stream } => {
                 let stream = self.ordered(stream)?;
                 self.may_block.store(true, Ordering::Relaxed);
-                self.before(pending, |it| it.order.finish_stream(stream))
+                self.before(pending, move |it| it.order.finish_stream(stream))
             }
             Order::AwaitOutside { stream } => {
                 self.live(stream)?;
-                self.before(pending, |shadow| self.await_outside(shadow))
+                self.await_outside();
+                self.before(pending, |_| {})
             }
         })
-    }
-
-    fn submit(
-        &self,
-        pending: &mut Pending,
-        stream: Stream,
-        work: impl FnOnce(Actor) -> Work<Actor>,
-    ) {
-        if self.races {
-            let work = work(Actor::Call(pending.call.described()));
-            let race = self.shadow().submit(stream, work);
-            self.report(race);
-        }
     }
 
     /// The buffer itself is heard of through the tracker.
@@ -204,9 +221,10 @@ impl Watch {
         match allocate {
             Allocate::InStream { address, bytes, stream, .. } => {
                 let (stream, result) = (self.ordered(stream)?, pending.perform());
-                if result.is_ok() {
+                if result.is_ok() && self.races {
                     let range = (address.output(), address.output() + bytes.get() as u64);
-                    self.submit(pending, stream, |actor| Work::allocation(actor, range));
+                    let work = Work::allocation(Actor::Call(pending.call.described()), range);
+                    self.in_order(move |it| it.submit_and_report(stream, work));
                 }
                 Some(result)
             }
@@ -221,23 +239,25 @@ impl Watch {
         }
     }
 
-    fn allocation_starting_at(&self, address: u64) -> Option<ByteRange> {
-        self.shadow().memory.allocation_at(address).filter(|(start, _)| *start == address)
-    }
-
     fn free(&self, free: Free, pending: &mut Pending) -> Option<CUresult> {
         match free {
             Free::Now { address: 0, .. } | Free::Now { how: Release::CloseImport, .. } => None,
             Free::Now { address, how } => Some(self.free_now(address, how, pending)),
             Free::InStream { address, stream } => {
-                let (stream, range) =
-                    (self.ordered(stream)?, self.allocation_starting_at(address)?);
-                self.submit(pending, stream, |actor| Work::free(actor, range));
-                Some(self.before(pending, |it| it.free(range)))
+                let stream = self.ordered(stream)?;
+                let actor = self.races.then(|| Actor::Call(pending.call.described()));
+                self.in_order(move |it| {
+                    let Some(range) = it.allocation_starting_at(address) else { return };
+                    if let Some(actor) = actor {
+                        it.submit_and_report(stream, Work::free(actor, range));
+                    }
+                    it.free(range);
+                });
+                Some(pending.perform())
             }
-            Free::Unmap { address, bytes } => {
-                Some(self.before(pending, |it| it.free((address, address.saturating_add(bytes)))))
-            }
+            Free::Unmap { address, bytes } => Some(
+                self.before(pending, move |it| it.free((address, address.saturating_add(bytes)))),
+            ),
             Free::Addresses { .. } => None,
         }
     }
@@ -245,7 +265,7 @@ impl Watch {
     /// The driver waits for the device in these calls, and programs rely on that for device memory.
     /// It does not for stream-ordered memory.
     fn free_now(&self, address: u64, how: Release, pending: &mut Pending) -> CUresult {
-        let Some(range) = self.allocation_starting_at(address) else {
+        let Some(range) = self.shadow().allocation_starting_at(address) else {
             return self.after(pending, |it| it.order.finish_all());
         };
         let actor = Actor::Call(pending.call.described());
@@ -276,12 +296,14 @@ impl Watch {
         };
         let device = contexts.get(handle)?.device;
         let buffers = self.tracker.state().buffers.select(|it| it.context == handle);
-        let end = |shadow: &mut ShadowState| {
+        let end = move |shadow: &mut ShadowState| {
             for (start, buffer) in buffers {
                 shadow.free((start, buffer.end));
             }
             shadow.order.finish_device(Some(device));
         };
+        // What its launches touched is read from memory that goes with it.
+        drop(self.shadow());
         if is_certain {
             return Some(self.before(pending, end));
         }
@@ -294,7 +316,7 @@ impl Watch {
 
     fn limit_races(&self, limitation: Limitation) {
         if self.races {
-            self.shadow().note_limitation(limitation);
+            self.shadow_as_is().note_limitation(limitation);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Launches. One that is recorded runs alone, so that the record and the unwritten ranges are its own.
+//! Launches. One that is recorded in rewritten PTX runs alone, so that the record and the unwritten
+//! ranges are its own.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -14,11 +15,12 @@ use cuvet_ledger::hazard::{Actor, UnwrittenUse};
 use cuvet_ptx::check::watch::abi;
 use cuvet_shadow::{ByteRange, EVERYWHERE, Footprint, Stream, Work};
 
+use super::library::is_in_known_call;
 use super::record::{Harvest, Record};
 use super::spans::{Spans, Wants};
 use super::watcher::{PATIENCE, SHORT_PATIENCE, Watch};
 use crate::context::Context;
-use crate::kernel::{Kernel, Recording, Request, Started, Twin};
+use crate::kernel::{Choice, Kernel, Recording, Request, Started, Twin};
 use crate::sync::lock;
 
 /// A program may make its second stream at any time, so each kernel is recorded this often anyway.
@@ -47,12 +49,17 @@ impl Watch {
         Ok(self.records.insert(context, record, |old| _ = lock(&old.arena).release(self.cuda)))
     }
 
-    /// Frees the current context's arena, unless it may be in use. Says whether it had any memory.
+    /// Frees the current context's arenas, unless they may be in use. Says whether they had any memory.
     pub fn give_back(&self) -> bool {
         let Ok(_turn) = self.turn.try_lock() else { return false };
-        let record = self.contexts.current().and_then(|context| self.records.get(&context));
-        self.is_on()
-            && record.is_some_and(|it| self.cuda.outside_capture(|| it.give_back(self.cuda)))
+        let Some(context) = self.contexts.current() else { return false };
+        drop(self.shadow());
+        let give_back = || {
+            let windows =
+                self.recorders.get(&context).is_some_and(|it| lock(&it).release_all(self.cuda));
+            windows | self.records.get(&context).is_some_and(|it| it.give_back(self.cuda))
+        };
+        self.is_on() && self.cuda.outside_capture(give_back)
     }
 
     /// A launch that need not be recorded runs as it would without these checks. `reach` is all
@@ -63,7 +70,13 @@ impl Watch {
         position: Position,
         reach: Option<&[ByteRange]>,
     ) -> bool {
-        let shadow = &mut *self.shadow();
+        // Marks cost less than a wait for the deferred changes, which would say whether they are needed.
+        let is_patched = kernel.twin.as_ref().is_none_or(|twin| twin.patched.is_some());
+        let shadow =
+            &mut *if is_patched || !self.uninit { self.shadow_as_is() } else { self.shadow() };
+        if !shadow.deferred.is_empty() {
+            return true;
+        }
         let meets_unwritten = match reach {
             Some(ranges) => ranges.iter().any(|&range| shadow.memory.unwritten().overlaps(range)),
             None => !shadow.memory.unwritten().is_empty(),
@@ -98,15 +111,26 @@ impl Watch {
         if !self.is_on() {
             return start(launch).result;
         }
+        if kernel.is_closed && is_in_known_call() {
+            let started = start(launch);
+            if started.result.is_ok() {
+                self.note_library_launch(position.stream, kernel.id, started.id, call);
+                self.has_backlog.store(true, Ordering::Relaxed);
+            }
+            return started.result;
+        }
         let reach = launch.reach();
         let is_needed = self.needs_record(kernel, position, reach.as_deref());
-        if is_needed && let Some(watched) = self.watched_form(launch, call) {
+        if is_needed && let Some(form) = self.recording_form(launch, call) {
             kernel.recorded.fetch_add(1, Ordering::Relaxed);
-            return self.launch_recorded(position.stream, (launch, watched), call, start);
+            return match form.twin.as_ref().is_some_and(|twin| twin.patched.is_some()) {
+                true => self.launch_marked(position.stream, (launch, form), call, start),
+                false => self.launch_recorded(position.stream, (launch, form), call, start),
+            };
         }
         // A kernel that stays on the device can be told of memory that is allocated later.
         let may_stay = |twin: &Twin| is_needed || (twin.orders && reach.is_none());
-        let is_awaited = self.uninit && kernel.twin.as_ref().is_none_or(may_stay);
+        let is_awaited = self.uninit && kernel.twin.as_ref().map_or(kernel.may_wait, may_stay);
         if is_awaited {
             self.await_backlog(stream);
         }
@@ -119,13 +143,13 @@ impl Watch {
             Some(twin) => {
                 let actor =
                     Actor::Kernel { call: call.clone(), kernel: kernel.id, launch: started.id };
-                self.note_unrecorded(position.stream, actor, twin, reach.as_deref());
+                self.note_unrecorded(position.stream, actor, twin, reach);
             }
             None => self.note_unseen(),
         }
         // Its flags or locks may have ordered any work.
         if self.races && is_needed && kernel.twin.as_ref().is_some_and(|twin| twin.orders) {
-            self.shadow().order.finish_all();
+            self.in_order(|it| it.order.finish_all());
         }
         if is_awaited {
             self.await_stream(stream, patience_for(twin));
@@ -135,25 +159,71 @@ impl Watch {
         started.result
     }
 
-    pub(super) fn watched_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
+    /// The form of the kernel that records this launch best: by marks, unless its PTX sees more.
+    fn recording_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
         let Request { kernels, context, kernel, .. } = *launch;
-        // Any access of a watched kernel may make a call that parts a warp's lanes.
-        if kernel.twin.as_ref()?.assumes_convergence && !self.cuda.is_simulated {
-            self.shadow().note_limitation(Limitation::ConvergentKernel);
+        let own = kernel.twin.as_ref()?;
+        let marked = match kernels.compiler.choice {
+            Choice::Ptx => None,
+            _ => kernels.watched(context, kernel, call, Recording::Marks, || self.may_load()),
+        };
+        let Some((marked, twin)) = marked.and_then(|it| Some((it, it.twin.as_ref()?))) else {
+            return self.watched_form(launch, call);
+        };
+        // PTX has the bounds of each array, and its record has more room for loaded pointers.
+        let checks_less = own.patched.is_none() && (twin.merges_arrays() || !twin.keeps_to_roots);
+        // Only there can an unwritten value be followed to its use.
+        let needs_values =
+            || self.uninit && self.may_load_unwritten(&Request { kernel: marked, ..*launch });
+        if kernel.has_ptx
+            && (checks_less || needs_values())
+            && let Some(watched) = self.rewritten_form(launch, call)
+        {
+            return Some(watched).filter(|it| !self.may_part_lanes(it)).or(Some(marked));
+        }
+        if twin.merges_arrays() {
+            self.shadow_as_is().note_limitation(Limitation::MergedArrays);
+        }
+        Some(marked)
+    }
+
+    /// Loading a twin may wait for all launches, and one of those may wait for this one.
+    fn may_load(&self) -> bool {
+        drop(self.shadow());
+        self.is_on()
+    }
+
+    /// Any access of rewritten PTX that keeps a record may make a call that parts a warp's lanes.
+    fn may_part_lanes(&self, kernel: &Kernel) -> bool {
+        kernel.twin.as_ref().is_some_and(|twin| twin.assumes_convergence) && !self.cuda.is_simulated
+    }
+
+    fn rewritten_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
+        let Request { kernels, context, kernel, .. } = *launch;
+        if !kernel.has_ptx || (self.records.get(context).is_none() && !self.may_load()) {
             return None;
         }
-        let recording =
-            Recording { flags: self.flags(), address: self.record(context).ok()?.address() };
-        kernels.watched(context, kernel, call, recording)
+        let recording = Recording::Rewritten {
+            flags: self.flags(),
+            address: self.record(context).ok()?.address(),
+        };
+        kernels.watched(context, kernel, call, recording, || self.may_load())
+    }
+
+    /// The form that keeps a record in rewritten PTX, if that cannot change its result.
+    pub(super) fn watched_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
+        let watched = self.rewritten_form(launch, call)?;
+        if self.may_part_lanes(watched) {
+            self.shadow_as_is().note_limitation(Limitation::ConvergentKernel);
+            return None;
+        }
+        Some(watched)
     }
 
     /// A kernel was launched that may touch anything.
     pub fn note_unseen(&self) {
-        let shadow = &mut *self.shadow();
-        shadow.mark_all_written(Limitation::UninitAfterUnchecked);
-        if self.races {
-            shadow.note_limitation(Limitation::RacesInUnchecked);
-        }
+        let finds_races = self.races;
+        self.in_order(move |it| it.note_unseen_kernel(finds_races));
     }
 
     fn note_unrecorded(
@@ -161,21 +231,20 @@ impl Watch {
         stream: Stream,
         actor: Actor,
         twin: &Twin,
-        reach: Option<&[ByteRange]>,
+        reach: Option<Vec<ByteRange>>,
     ) {
-        if self.races {
-            let (shadow, orders) = (&mut *self.shadow(), twin.orders);
+        if !self.races {
+            return;
+        }
+        let orders = twin.orders;
+        self.in_order(move |shadow| {
             shadow.submit(stream, Work::kernel(actor, Footprint::unknown(), orders));
             // The host may be polling a flag, in place of a wait that could be seen.
-            if orders
-                && reach
-                    .unwrap_or(&[EVERYWHERE])
-                    .iter()
-                    .any(|&it| shadow.memory.host().overlaps(it))
-            {
+            let reach = reach.as_deref().unwrap_or(&[EVERYWHERE]);
+            if orders && reach.iter().any(|&it| shadow.memory.host().overlaps(it)) {
                 shadow.order.finish_stream(stream);
             }
-        }
+        });
     }
 
     fn launch_recorded(
@@ -246,7 +315,6 @@ impl Watch {
         Harvest { bytes, written, mut copied, is_whole, mut first_use }: Harvest,
         ranges: &[ByteRange],
     ) {
-        let mut events = Vec::new();
         let mut shadow = self.shadow();
         let is_exact = is_whole && !watched.is_partial;
         // Another thread may have written some meanwhile, and the kernel have waited for that.
@@ -262,7 +330,7 @@ impl Watch {
         {
             let blamed = ranges.get(found.range).map(|&run| shadow.memory.blame(run, run.0));
             let (source, writes) = blamed.map(|origin| (origin.range, origin.writes)).unzip();
-            events.push(Event::UnwrittenUse(Box::new(UnwrittenUse {
+            shadow.unsent.push(Event::UnwrittenUse(Box::new(UnwrittenUse {
                 actor: actor.clone(),
                 how: found.how,
                 place: Some((found.site, found.thread, found.block)),
@@ -281,17 +349,7 @@ impl Watch {
         if self.races && orders && !is_exact {
             shadow.order.finish_all();
         } else if self.races {
-            // The host may be polling a flag, in place of a wait that could be seen.
-            let signals = orders && bytes.may_write(shadow.memory.host());
-            let race = shadow.submit(stream, Work::kernel(actor, bytes, orders));
-            events.extend(race.map(|race| Event::Race(Box::new(race))));
-            if signals {
-                shadow.order.finish_stream(stream);
-            }
-        }
-        drop(shadow);
-        for event in events {
-            self.tracker.send(event);
+            shadow.submit_and_report(stream, Work::kernel(actor, bytes, orders));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cuvet_ledger::Limitation;
+use cuvet_ledger::event::Event;
 
 use super::pages;
 use super::state::ShadowState;
@@ -21,14 +21,14 @@ thread_local! {
 pub struct ShadowLock {
     state: Mutex<ShadowState>,
     /// Saves taking the lock after each call only to find nothing to send.
-    has_unsent_limitations: AtomicBool,
+    has_unsent: AtomicBool,
 }
 
 /// The fields are dropped in this order, so signals stay blocked until the lock is free.
 pub struct ShadowGuard<'a> {
     state: MutexGuard<'a, ShadowState>,
     blocked_signals: Option<Blocked>,
-    has_unsent_limitations: &'a AtomicBool,
+    has_unsent: &'a AtomicBool,
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -42,7 +42,7 @@ fn block_signals_if_needed() -> Option<Blocked> {
 
 impl ShadowLock {
     pub fn new(state: ShadowState) -> Self {
-        Self { state: Mutex::new(state), has_unsent_limitations: AtomicBool::new(false) }
+        Self { state: Mutex::new(state), has_unsent: AtomicBool::new(false) }
     }
 
     pub fn lock(&self) -> ShadowGuard<'_> {
@@ -62,10 +62,10 @@ impl ShadowLock {
         Some(self.guard(block_signals_if_needed(), self.state.try_lock().ok()?))
     }
 
-    /// The limitations that have yet to be sent for the summary.
-    pub fn take_limitations(&self) -> Vec<Limitation> {
-        if self.has_unsent_limitations.load(Ordering::Relaxed) {
-            std::mem::take(&mut self.lock().unsent_limitations)
+    /// The findings and limitations that have yet to be sent.
+    pub fn take_unsent(&self) -> Vec<Event> {
+        if self.has_unsent.load(Ordering::Relaxed) {
+            std::mem::take(&mut self.lock().unsent)
         } else {
             Vec::new()
         }
@@ -77,14 +77,14 @@ impl ShadowLock {
         state: MutexGuard<'a, ShadowState>,
     ) -> ShadowGuard<'a> {
         IS_HELD.set(true);
-        ShadowGuard { state, blocked_signals, has_unsent_limitations: &self.has_unsent_limitations }
+        ShadowGuard { state, blocked_signals, has_unsent: &self.has_unsent }
     }
 }
 
 impl Drop for ShadowGuard<'_> {
     fn drop(&mut self) {
-        let has_unsent = !self.state.unsent_limitations.is_empty();
-        self.has_unsent_limitations.store(has_unsent, Ordering::Relaxed);
+        let has_unsent = !self.state.unsent.is_empty();
+        self.has_unsent.store(has_unsent, Ordering::Relaxed);
         if let Some(blocked) = self.state.pages.blocked_signals.take() {
             self.blocked_signals.get_or_insert(blocked);
         }

@@ -1,18 +1,23 @@
 //! `--uninit` and `--races`. Without them there is no [`Watch`], and none of this runs.
 //!
-//! The agent waits for each kernel that may meet unwritten bytes or another stream's work, and reads
-//! from the device which bytes it touched. The order that the program asked for is kept apart from
-//! that, so what is found does not depend on timing.
+//! A kernel that may meet unwritten bytes or another stream's work records which bytes it touches.
+//! Patched machine code is judged once it has finished (`marked`), rewritten PTX is waited for
+//! (`kernel`), and a library's call is judged by its operands (`library`). The order that the program
+//! asked for is kept apart from all that, so what is found does not depend on timing.
 
-mod arena;
+mod deferred;
 mod follow;
 mod graph;
 mod host;
+mod judge;
 mod kernel;
+mod library;
 mod lock;
+mod marked;
 mod observer;
 mod pages;
 mod record;
+mod recorders;
 mod spans;
 mod state;
 mod steps;

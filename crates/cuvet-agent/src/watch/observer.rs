@@ -7,6 +7,7 @@ use cuvet_ledger::event::Memory;
 use cuvet_shadow::MemoryKind;
 
 use super::host::{self, MAX_WATCHED_BYTES};
+use super::state::ShadowState;
 use super::watcher::Watch;
 use crate::memory::{Buffer, Observer};
 use crate::sync::lock;
@@ -31,7 +32,7 @@ impl Observer for Watch {
             // SAFETY: the driver has just allocated these bytes, and the program has yet to see them.
             unsafe { host::fill_new_allocation(self.shadow, range) };
         }
-        let shadow = &mut *self.shadow();
+        let shadow = &mut *self.shadow_as_is();
         if (is_on_host || buffer.is_on_host) && !is_watchable {
             shadow.note_limitation(Limitation::HostAccessesUnseen);
         }
@@ -48,16 +49,25 @@ impl Observer for Watch {
             }
             Memory::PoolBlock => None,
         };
-        match kind {
+        let note = move |shadow: &mut ShadowState| match kind {
             Some(kind) => shadow.allocate(range, kind),
             None => shadow.memory.allocate_block(range),
+        };
+        // The host may use its memory at once, and no deferred change concerns it.
+        if kind == Some(MemoryKind::Host { is_watched: true })
+            || shadow.memory.watched().overlaps(range)
+        {
+            note(shadow);
+        } else {
+            shadow.in_order(note);
         }
         shadow.protect();
     }
 
     fn holds_contents(&self, start: u64, end: u64) {
-        let shadow = &mut *self.shadow();
+        let shadow = &mut *self.shadow_as_is();
         shadow.memory.mark_written((start, end));
+        shadow.in_order(move |it| it.memory.mark_written((start, end)));
         shadow.protect();
     }
 }

@@ -10,8 +10,8 @@ use cuvet_shadow::{
     Bitmap, ByteRange, ByteSet, Footprint, Placement, RangeList, WORD_SPAN, touching,
 };
 
-use super::arena::Arena;
 use super::spans::Spans;
+use crate::arena::Arena;
 use crate::driver::{Cuda, ask, tell};
 use crate::memory::Tracker;
 use crate::sync::lock;

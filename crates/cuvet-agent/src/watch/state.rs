@@ -4,11 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cuvet_ledger::Limitation;
-use cuvet_ledger::hazard::{Actor, Race};
+use cuvet_ledger::event::Event;
+use cuvet_ledger::hazard::{Actor, Race, UnwrittenUse, Use};
 use cuvet_shadow::{
-    ByteRange, EVERYWHERE, MemoryKind, Order, RangeList, ShadowMemory, Stream, Work,
+    ByteRange, EVERYWHERE, MemoryKind, Order, Origin, RangeList, ShadowMemory, Stream, Work,
 };
 
+use super::deferred::Deferred;
 use super::pages::Pages;
 
 pub struct ShadowState {
@@ -21,8 +23,9 @@ pub struct ShadowState {
     pub has_stopped_watching_host: bool,
     /// A recorded kernel is running, and may have written bytes that are still listed as unwritten.
     pub is_kernel_running: bool,
-    /// The limitations that have yet to be sent for the summary.
-    pub unsent_limitations: Vec<Limitation>,
+    pub deferred: Deferred<Self>,
+    /// The findings and limitations that have yet to be sent.
+    pub unsent: Vec<Event>,
     limitations: BTreeSet<Limitation>,
 }
 
@@ -36,7 +39,8 @@ impl ShadowState {
             fault_counts: BTreeMap::new(),
             has_stopped_watching_host: false,
             is_kernel_running: false,
-            unsent_limitations: Vec::new(),
+            deferred: Deferred::default(),
+            unsent: Vec::new(),
             limitations: BTreeSet::new(),
         }
     }
@@ -44,7 +48,60 @@ impl ShadowState {
     /// Has the summary say, once, that coverage was lost.
     pub fn note_limitation(&mut self, what: Limitation) {
         if self.limitations.insert(what.clone()) {
-            self.unsent_limitations.push(what);
+            self.unsent.push(Event::Limitation(what));
+        }
+    }
+
+    /// Makes a change after all those that are deferred.
+    pub fn in_order(&mut self, change: impl FnOnce(&mut Self) + Send + 'static) {
+        if self.deferred.is_empty() {
+            change(self);
+        } else {
+            self.deferred.push(None, Box::new(|shadow, _| change(shadow)));
+        }
+    }
+
+    /// Makes the deferred changes up to the first whose launch is still running. With `abandons`,
+    /// it makes all, and takes nothing for known of their launches.
+    pub fn catch_up(&mut self, abandons: bool) {
+        while let Some((change, touched)) = self.deferred.take(abandons) {
+            change(self, touched);
+        }
+        self.protect();
+    }
+
+    /// Reports that an unwritten byte was loaded.
+    pub fn report_unwritten(&mut self, actor: &Actor, how: Use, address: u64) {
+        let Some(run) = self.memory.unwritten().range_at(address) else { return };
+        let Origin { range, writes } = match how {
+            Use::MachineCode { is_used: false, .. } => self.memory.origin(run, address),
+            _ => self.memory.blame(run, address),
+        };
+        let found =
+            UnwrittenUse { actor: actor.clone(), how, place: None, source: Some(range), writes };
+        self.unsent.push(Event::UnwrittenUse(Box::new(found)));
+    }
+
+    pub fn allocation_starting_at(&self, address: u64) -> Option<ByteRange> {
+        self.memory.allocation_at(address).filter(|(start, _)| *start == address)
+    }
+
+    /// Queues work, and reports its race.
+    pub fn submit_and_report(&mut self, stream: Stream, work: Work<Actor>) {
+        // The host may be polling a flag, in place of a wait that could be seen.
+        let signals = work.may_signal_in(self.memory.host());
+        let race = self.submit(stream, work);
+        self.unsent.extend(race.map(|race| Event::Race(Box::new(race))));
+        if signals {
+            self.order.finish_stream(stream);
+        }
+    }
+
+    /// A kernel was launched that may touch anything.
+    pub fn note_unseen_kernel(&mut self, finds_races: bool) {
+        self.mark_all_written(Limitation::UninitAfterUnchecked);
+        if finds_races {
+            self.note_limitation(Limitation::RacesInUnchecked);
         }
     }
 

@@ -7,7 +7,10 @@ use cuvet_ledger::Limitation;
 use cuvet_ledger::event::Call;
 use cuvet_ledger::hazard::Actor;
 use cuvet_shadow::{ByteSet, ShadowMemory, Stream, Work};
+use smallvec::SmallVec;
 
+use super::library::is_in_known_call;
+use super::state::ShadowState;
 use super::watcher::Watch;
 use crate::operation::{Move, Transfer, TransferKind};
 
@@ -30,13 +33,16 @@ impl Watch {
         if result.is_ok() {
             let is_blocking = transfer.stream.is_none();
             let orders_all = is_blocking && transfer.kind == TransferKind::BetweenPeers;
-            if orders_all {
-                self.shadow().order.finish_all();
-            }
+            let order_all = || {
+                self.in_order(move |it| {
+                    if orders_all {
+                        it.order.finish_all()
+                    }
+                })
+            };
+            order_all();
             self.note_moves(&transfer.moves, is_blocking, call, self.stream_of(stream));
-            if orders_all {
-                self.shadow().order.finish_all();
-            }
+            order_all();
         }
         result
     }
@@ -45,24 +51,57 @@ impl Watch {
     fn signal(&self, moves: &[Move], waits: bool, stream: CUstream, call: Call) {
         let written: ByteSet =
             moves.iter().flat_map(|it| &it.to).flat_map(|to| to.region.rows()).collect();
-        let (stream, shadow) = (self.stream_of(stream), &mut *self.shadow());
+        let stream = self.stream_of(stream);
         self.may_block.store(true, Ordering::Relaxed);
         if !written.is_empty() {
-            shadow.memory.write(&written, &ByteSet::default(), &Actor::Call(call));
-            // Any thread or stream may see the word, and know that this one has come so far.
-            shadow.order.finish_stream(stream);
+            self.in_order(move |shadow| {
+                shadow.memory.write(&written, &ByteSet::default(), &Actor::Call(call));
+                // Any thread or stream may see the word, and know that this one has come so far.
+                shadow.order.finish_stream(stream);
+            });
         }
         if waits {
-            self.await_outside(shadow);
+            self.await_outside();
         }
-        shadow.protect();
+        self.catch_up_for_host();
+        self.shadow_as_is().protect();
     }
 
     /// The moves of one call, which have no order among themselves.
     pub(super) fn note_moves(&self, moves: &[Move], is_blocking: bool, call: Call, stream: Stream) {
-        let (actor, mut shadow) = (Actor::Call(call), self.shadow());
+        // A library's call is compared with other streams' work as a whole.
+        let (own, finds_races) =
+            (SmallVec::<[Move; 1]>::from(moves), self.races && !is_in_known_call());
+        let mut shadow = self.shadow_as_is();
+        let starts =
+            || moves.iter().flat_map(|it| [it.to, it.from]).flatten().map(|side| side.region.start);
+        let is_watched = starts().any(|start| shadow.memory.watched().contains(start));
+        let may_have_waited = starts().any(|start| {
+            !shadow.memory.allocated().contains(start) || shadow.memory.host().contains(start)
+        });
+        shadow.in_order(move |it| {
+            it.note_moves(&own, is_blocking, Actor::Call(call), stream, finds_races)
+        });
+        drop(shadow);
+        if is_watched {
+            drop(self.shadow());
+        } else if may_have_waited {
+            self.catch_up_for_host();
+        }
+    }
+}
+
+impl ShadowState {
+    fn note_moves(
+        &mut self,
+        moves: &[Move],
+        is_blocking: bool,
+        actor: Actor,
+        stream: Stream,
+        finds_races: bool,
+    ) {
         if !moves.iter().all(Move::can_list) {
-            return shadow.note_opaque_call();
+            return self.note_opaque_call();
         }
         // The bytes that are read and written by the moves that the call waits for, and by the others.
         let [mut awaited, mut queued] = <[(ByteSet, ByteSet); 2]>::default();
@@ -70,13 +109,13 @@ impl Watch {
         for it in moves {
             let [to, from] = [it.to, it.from].map(|side| Some(side?.region));
             match (to, from) {
-                (Some(to), Some(from)) => shadow.memory.copy(&from, &to, &actor),
-                (Some(to), None) => shadow.memory.write(&to.bytes(), &ByteSet::default(), &actor),
+                (Some(to), Some(from)) => self.memory.copy(&from, &to, &actor),
+                (Some(to), None) => self.memory.write(&to.bytes(), &ByteSet::default(), &actor),
                 (None, _) => {}
             }
-            if self.races {
+            if finds_races {
                 let starts = [to, from].map(|side| side.map(|region| region.start));
-                let is_awaited = is_awaited(&shadow.memory, starts, is_blocking);
+                let is_awaited = is_awaited(&self.memory, starts, is_blocking);
                 has_kind[usize::from(is_awaited)] = true;
                 let (read, written) = if is_awaited { &mut awaited } else { &mut queued };
                 is_written_twice |=
@@ -87,7 +126,7 @@ impl Watch {
                 );
             }
         }
-        if !self.races {
+        if !finds_races {
             return;
         }
         let is_read_and_written = |(read, _): &(ByteSet, ByteSet)| {
@@ -96,20 +135,17 @@ impl Watch {
         if moves.len() > 1
             && (is_written_twice || [&awaited, &queued].into_iter().any(is_read_and_written))
         {
-            shadow.note_limitation(Limitation::RacesWithinBatch);
+            self.note_limitation(Limitation::RacesWithinBatch);
         }
-        let mut races = Vec::new();
         for ((read, written), is_awaited) in [(awaited, true), (queued, false)] {
             if has_kind[usize::from(is_awaited)] {
-                let work = Work::copy(actor.clone(), read, written, shadow.memory.host());
-                races.push(shadow.submit(stream, work));
+                let work = Work::copy(actor.clone(), read, written, self.memory.host());
+                self.submit_and_report(stream, work);
                 if is_awaited {
-                    shadow.order.finish_stream(stream);
+                    self.order.finish_stream(stream);
                 }
             }
         }
-        drop(shadow);
-        races.into_iter().for_each(|race| self.report(race));
     }
 }
 

@@ -12,11 +12,13 @@ use cuvet_shadow::{EVERYWHERE, Stream, StreamId};
 use cuvet_wire::{RACES_VARIABLE, UNINIT_VARIABLE};
 use rustc_hash::FxHashMap;
 
-use super::host;
+use super::deferred::Deferred;
 use super::lock::{ShadowGuard, ShadowLock};
 use super::record::Record;
+use super::recorders::Recorders;
 use super::state::ShadowState;
 use super::steps::Steps;
+use super::{host, pages};
 use crate::context::{Contexts, PerContext};
 use crate::driver::{Cuda, ask, tell};
 use crate::graph::Graphs;
@@ -30,6 +32,18 @@ pub const PATIENCE: Duration = Duration::from_secs(20);
 pub const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 /// And how long the kernels that were queued before it may take.
 const BACKLOG_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A longer wait sleeps.
+const SPINNING: Duration = Duration::from_millis(20);
+
+/// One step of a wait that began at `start`.
+fn pause(start: Instant) {
+    if start.elapsed() < SPINNING {
+        std::thread::yield_now();
+    } else {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
 
 /// Which of the two checks the user asked for.
 #[derive(Clone, Copy)]
@@ -58,6 +72,7 @@ pub struct Watch {
     /// Held from before a launch until its record has been read.
     pub(super) turn: Mutex<()>,
     pub(super) records: PerContext<Record>,
+    pub(super) recorders: PerContext<Mutex<Recorders>>,
     /// The executable graphs that can be run node by node.
     pub(super) steps: Mutex<FxHashMap<CUgraphExec, Arc<Steps>>>,
     /// Streams may hold work that waits for the host, or that touches memory from there.
@@ -80,6 +95,7 @@ impl Watch {
             shadow: Box::leak(Box::new(ShadowLock::new(ShadowState::new(uninit)))),
             turn: Mutex::default(),
             records: PerContext::default(),
+            recorders: PerContext::default(),
             steps: Mutex::default(),
             may_block: AtomicBool::new(false),
             has_backlog: AtomicBool::new(false),
@@ -87,18 +103,52 @@ impl Watch {
         }
     }
 
+    /// The state, once all that was deferred has been done. It may wait for the device.
     pub(super) fn shadow(&self) -> ShadowGuard<'_> {
+        let shadow = self.shadow_as_is();
+        let end = shadow.deferred.positions().end;
+        self.catch_up_until(shadow, |deferred| deferred.positions().start >= end)
+    }
+
+    /// The state, which may lag behind the program.
+    pub(super) fn shadow_as_is(&self) -> ShadowGuard<'_> {
         self.shadow.lock()
+    }
+
+    /// Changes the state in its turn, without waiting for that.
+    pub(super) fn in_order(&self, change: impl FnOnce(&mut ShadowState) + Send + 'static) {
+        self.shadow_as_is().in_order(change);
+    }
+
+    /// The program has waited for some work, and may now touch its memory. Protected pages must
+    /// show that at once.
+    pub(super) fn catch_up_for_host(&self) {
+        if pages::any_are_protected() {
+            drop(self.shadow());
+        }
     }
 
     pub(super) fn is_on(&self) -> bool {
         !self.has_stopped.load(Ordering::Relaxed)
     }
 
-    pub fn tell_limits(&self) {
-        for limitation in self.shadow.take_limitations() {
-            self.tracker.limit(limitation);
+    /// Sends the findings and the limitations. The shadow state must not be locked.
+    pub(super) fn send_unsent(&self) {
+        let events = self.shadow.take_unsent();
+        // A failed check comes first, since what is found here may be its effect.
+        if events.iter().any(|event| !matches!(event, Event::Limitation(_))) {
+            self.tracker.await_reports();
         }
+        events.into_iter().for_each(|event| self.tracker.send(event));
+    }
+
+    /// At the program's exit, once the device has had its time to finish.
+    pub fn end(&self) {
+        let mut shadow = self.shadow_as_is();
+        shadow.catch_up(false);
+        shadow.catch_up(true);
+        drop(shadow);
+        self.send_unsent();
     }
 
     /// The shadow state must not be locked.
@@ -109,16 +159,25 @@ impl Watch {
     }
 
     /// A stream waits for something whose place in the order is not known.
-    pub(super) fn await_outside(&self, shadow: &mut ShadowState) {
+    pub(super) fn await_outside(&self) {
         self.may_block.store(true, Ordering::Relaxed);
-        shadow.order.finish_all();
+        self.in_order(|it| it.order.finish_all());
         if self.races {
-            shadow.note_limitation(Limitation::RacesAcrossSignal);
+            self.shadow_as_is().note_limitation(Limitation::RacesAcrossSignal);
+        }
+    }
+
+    /// Its handle may be given to another stream, which has no order with it.
+    pub(super) fn forget_stream(&self, stream: StreamId) {
+        for (_, recorders) in self.recorders.all() {
+            lock(&recorders).forget_stream(stream);
         }
     }
 
     pub fn end_thread(&self) {
-        self.shadow().order.destroy_stream(StreamId::PerThread(thread_id()));
+        let stream = StreamId::PerThread(thread_id());
+        self.forget_stream(stream);
+        self.in_order(move |it| it.order.destroy_stream(stream));
     }
 
     /// `None` once the checks have stopped.
@@ -139,11 +198,7 @@ impl Watch {
             loop {
                 match tell!(cuda, cuEventQuery(event)) {
                     Err(it) if it.code == CUDA_ERROR_NOT_READY && start.elapsed() < patience => {
-                        if start.elapsed() < Duration::from_millis(20) {
-                            std::thread::yield_now();
-                        } else {
-                            std::thread::sleep(Duration::from_micros(200));
-                        }
+                        pause(start);
                     }
                     result => return result,
                 }
@@ -161,21 +216,81 @@ impl Watch {
             Some(Ok(())) => return true,
             // The program's own call meets the same trouble.
             None => {}
-            Some(Err(code)) if code != CUDA_ERROR_NOT_READY => {
-                let shadow = &mut *self.shadow();
-                shadow.memory.mark_written(EVERYWHERE);
-                shadow.order.finish_all();
-            }
-            Some(Err(_)) => {
-                self.has_stopped.store(true, Ordering::Relaxed);
-                let shadow = &mut *self.shadow();
-                shadow.note_limitation(Limitation::KernelTimedOut);
-                shadow.free(EVERYWHERE);
-                shadow.order.finish_all();
-                shadow.protect();
-            }
+            Some(Err(code)) if code != CUDA_ERROR_NOT_READY => self.give_up(),
+            Some(Err(_)) => self.stop(),
         }
         false
+    }
+
+    /// The device has failed, and nothing more will be heard of its work.
+    fn give_up(&self) {
+        let shadow = &mut *self.shadow_as_is();
+        shadow.catch_up(false);
+        shadow.catch_up(true);
+        shadow.memory.mark_written(EVERYWHERE);
+        shadow.order.finish_all();
+    }
+
+    fn stop(&self) {
+        self.has_stopped.store(true, Ordering::Relaxed);
+        self.give_up();
+        let shadow = &mut *self.shadow_as_is();
+        shadow.note_limitation(Limitation::KernelTimedOut);
+        shadow.free(EVERYWHERE);
+        shadow.protect();
+    }
+
+    /// Waits until no more than so many marked launches are yet to be judged.
+    pub(super) fn await_launches(&self, count: usize) {
+        drop(self.catch_up_until(self.shadow_as_is(), |deferred| deferred.launches() <= count));
+    }
+
+    /// Makes deferred changes, and waits for their launches with the state unlocked. If one takes too
+    /// long, the checks stop for good.
+    fn catch_up_until<'a>(
+        &'a self,
+        mut shadow: ShadowGuard<'a>,
+        is_done: impl Fn(&Deferred<ShadowState>) -> bool,
+    ) -> ShadowGuard<'a> {
+        let mut awaited = None;
+        while !is_done(&shadow.deferred) {
+            shadow.catch_up(false);
+            let Some(launch) =
+                shadow.deferred.first_launch().filter(|_| !is_done(&shadow.deferred))
+            else {
+                break;
+            };
+            let (context, position) = (launch.context, shadow.deferred.positions().start);
+            let may_wait = launch.may_wait || self.may_block.load(Ordering::Relaxed);
+            let patience = match (may_wait, self.has_backlog.load(Ordering::Relaxed)) {
+                (true, false) => SHORT_PATIENCE,
+                (true, true) => PATIENCE,
+                (false, _) => BACKLOG_PATIENCE,
+            };
+            drop(shadow);
+            awaited.take_if(|(known, _)| *known != position);
+            let (_, start) = *awaited.get_or_insert_with(|| (position, Instant::now()));
+            if start.elapsed() > patience {
+                self.stop();
+            } else if start.elapsed() > SPINNING && self.has_failed(context) {
+                self.give_up();
+            }
+            pause(start);
+            shadow = self.shadow_as_is();
+        }
+        shadow
+    }
+
+    fn has_failed(&self, context: CUcontext) -> bool {
+        let query = || {
+            let event = ask!(self.cuda, cuEventCreate(CU_EVENT_DISABLE_TIMING))?;
+            let result = tell!(self.cuda, cuEventQuery(event));
+            _ = tell!(self.cuda, cuEventDestroy_v2(event));
+            result
+        };
+        self.cuda
+            .outside_capture(|| self.cuda.in_context(context, query))
+            .is_none_or(|it| it.is_err())
     }
 
     /// So that a kernel's time limit is its own.

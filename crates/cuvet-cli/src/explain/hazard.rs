@@ -1,10 +1,12 @@
 //! Races between streams, and uses of unwritten bytes.
 
 use cuvet_ledger::Buffer;
+use cuvet_ledger::event::Unchecked;
 use cuvet_ledger::hazard::{Act, Culprit, Hazard, Party, Race, StreamName, UnwrittenUse, Use};
 
 use super::address::buffer_noun;
 use super::diagnostic::Role;
+use super::framework::Framework;
 use super::place::quoted;
 use super::words::{bytes, number, triple};
 use super::writer::{Writer, operation};
@@ -26,6 +28,9 @@ fn noun(buffer: Option<&Buffer>) -> String {
 
 fn name(culprit: &Culprit) -> String {
     match culprit {
+        Culprit::Kernel { call, kernel, .. } if kernel.unchecked == Some(Unchecked::Closed) => {
+            format!("`{}`", call.name)
+        }
         Culprit::Kernel { kernel, .. } => quoted(&kernel.name),
         Culprit::Call(call) => format!("`{}`", call.name),
         Culprit::Host(_) => "the host".into(),
@@ -54,7 +59,7 @@ fn on(party: &Party<Culprit>) -> String {
 impl Writer<'_> {
     pub(super) fn hazard(&mut self, hazard: &Hazard) {
         match hazard {
-            Hazard::Race(race, buffer) => self.race(race, buffer.as_ref()),
+            Hazard::Race(race, buffer, is_reused) => self.race(race, buffer.as_ref(), *is_reused),
             Hazard::Unwritten(found, buffer) => self.unwritten_use(found, buffer.as_ref()),
         }
     }
@@ -84,7 +89,12 @@ impl Writer<'_> {
         format!("{}{verb}{at}", name(culprit))
     }
 
-    fn race(&mut self, Race { earlier, later, bytes }: &Race<Culprit>, buffer: Option<&Buffer>) {
+    fn race(
+        &mut self,
+        Race { earlier, later, bytes }: &Race<Culprit>,
+        buffer: Option<&Buffer>,
+        is_reused: bool,
+    ) {
         let (first, second) = (name(&earlier.actor), name(&later.actor));
         let ((did, doing), (does, _)) = (verbs(earlier.act), verbs(later.act));
         self.out.message =
@@ -99,7 +109,17 @@ impl Writer<'_> {
             self.note(origin);
             self.out.buffer = Some(buffer.clone());
         }
+        if is_reused {
+            self.note(format!(
+                "{first} was given an older buffer at this address, which has been freed since"
+            ));
+        }
+        let framework = Framework::of([&later.actor, &earlier.actor], buffer);
+        let own_fix = framework.map(|it| it.fix_for_race(later.stream, is_reused, &first, &second));
         self.out.help = Some(match later.stream {
+            stream if stream != Some(StreamName::Graph) && own_fix.is_some() => {
+                own_fix.unwrap_or_default()
+            }
             None => format!("wait for {first} first, with `cudaStreamSynchronize` or an event"),
             Some(StreamName::Graph) if earlier.stream == later.stream => {
                 "order the two with an edge, or with an event while the graph is captured".into()
@@ -114,25 +134,33 @@ impl Writer<'_> {
 
     fn unwritten_use(&mut self, found: &UnwrittenUse<Culprit>, buffer: Option<&Buffer>) {
         let (user, noun) = (name(&found.actor), noun(buffer));
-        let role = match found.how {
-            Use::Arithmetic => "in arithmetic",
-            Use::Address => "in an address",
-            Use::Branch => "in a branch",
-            Use::Atomic => "in an atomic operation",
-            Use::Load(_) => "",
-        };
+        let uses = |role| format!("{user} uses an unwritten value from {noun}{role}");
         self.out.message = match found.how {
+            Use::Arithmetic | Use::Operand => uses(" in arithmetic"),
+            Use::Address => uses(" in an address"),
+            Use::Branch => uses(" in a branch"),
+            Use::Atomic => uses(" in an atomic operation"),
+            Use::MachineCode { is_used: true, .. } => uses(""),
+            Use::MachineCode { .. } => {
+                format!("{user} loads an unwritten value from {noun}, and may use it")
+            }
             Use::Load(size) => format!("{user} reads {} of {noun} that nothing wrote", bytes(size)),
-            _ => format!("{user} uses an unwritten value from {noun} {role}"),
         };
         self.out.address = found.source.map(|(start, _)| start);
-        match (&found.actor, found.place) {
-            (Culprit::Kernel { kernel, launch, .. }, Some((site, thread, block))) => {
+        let site = match found.how {
+            Use::MachineCode { site, .. } => Some(site),
+            _ => found.place.map(|(site, ..)| site),
+        };
+        match (&found.actor, site) {
+            (Culprit::Kernel { kernel, launch, .. }, Some(site)) => {
                 let site = kernel.sites.get(site as usize).map_or(&[][..], |site| &site.frames);
                 let module = kernel.module.as_deref();
                 let frames = self.symbols.device_frames(site, &kernel.files, module);
-                self.out.label = format!("thread {} of block {}", triple(thread), triple(block));
-                (self.out.unit, self.out.thread) = ("launch", Some((thread, block)));
+                let thread = found.place.map(|(_, thread, block)| (thread, block));
+                self.out.label = thread.map_or("loaded here".into(), |(thread, block)| {
+                    format!("thread {} of block {}", triple(thread), triple(block))
+                });
+                (self.out.unit, self.out.thread) = ("launch", thread);
                 (self.out.kernel, self.out.module) =
                     (Some(kernel.name.clone()), kernel.module.clone());
                 let launched = self.introduce(&found.actor);

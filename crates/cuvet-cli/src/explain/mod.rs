@@ -6,6 +6,7 @@ mod calls;
 mod crash;
 mod diagnostic;
 mod fatal;
+mod framework;
 mod hazard;
 mod kernel;
 mod likely;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use cuvet_abi::{Instrumenter, Options};
+use cuvet_abi::{Instrumenter, Opaque, Options};
 use cuvet_binary::closed::Linked;
 use cuvet_binary::cubin::Cubin;
 use cuvet_binary::fatbin::{self, Code, Entry, Suffix};
@@ -123,7 +123,8 @@ fn units(file: &[u8], is_closed: bool) -> Result<Vec<Unit<'_>>, Error> {
 }
 
 fn partly(instructions: &[String]) -> Option<String> {
-    (!instructions.is_empty()).then(|| format!("checked except for {}", instructions.join(", ")))
+    let is_partial = instructions.iter().any(|name| Opaque::of(name) == Opaque::Other);
+    is_partial.then(|| format!("checked except for {}", instructions.join(", ")))
 }
 
 /// Why the kernel cannot be checked in full from its PTX.

@@ -176,7 +176,7 @@ stored_enums! {
 
     StreamName for hazard::StreamName { Legacy, PerThread, Numbered(number: u64), Graph }
 
-    Use for hazard::Use { Arithmetic, Address, Branch, Atomic, Load(size: u64) }
+    Use for hazard::Use { Arithmetic, Address, Branch, Atomic, Load(size: u64), MachineCode { site: u32, is_used: bool }, Operand }
 }
 
 stored_structs! {

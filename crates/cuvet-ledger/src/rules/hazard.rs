@@ -1,8 +1,8 @@
 //! Races and uses of unwritten bytes: names their sides and their buffers.
 
 use crate::finding::Problem;
-use crate::hazard::{Actor, Culprit, Hazard, Party, Race, UnwrittenUse};
-use crate::{Kind, Ledger, Limitation, Severity};
+use crate::hazard::{Actor, Culprit, Hazard, Party, Race, UnwrittenUse, Use};
+use crate::{Kind, Ledger, Limitation, Severity, Tick};
 
 impl Ledger {
     fn culprit(&mut self, actor: Actor) -> Culprit {
@@ -19,6 +19,15 @@ impl Ledger {
         }
     }
 
+    /// When an access was queued, which is at `latest` or before. The agent may judge it much later.
+    fn tick_of(&self, culprit: &Culprit, latest: Tick) -> Tick {
+        match culprit {
+            Culprit::Kernel { launch: Some(launch), .. } => launch.tick,
+            Culprit::Call(call) => self.history.last_transfer_by(call, latest).unwrap_or(latest),
+            _ => latest,
+        }
+    }
+
     pub(crate) fn race(&mut self, Race { earlier, later, bytes }: Race) {
         let [earlier, later] = [earlier, later].map(|Party { actor, act, stream }| Party {
             actor: self.culprit(actor),
@@ -26,9 +35,11 @@ impl Ledger {
             stream,
         });
         if !is_excused(&earlier.actor) && !is_excused(&later.actor) {
-            let (stack, buffer) =
-                (later.actor.stack(), self.buffers.innermost_then(bytes.0, self.tick));
-            let hazard = Hazard::Race(Race { earlier, later, bytes }, buffer);
+            let tick = self.tick_of(&later.actor, self.tick);
+            let (stack, buffer) = (later.actor.stack(), self.buffers.innermost_then(bytes.0, tick));
+            let is_reused =
+                buffer.as_ref().is_some_and(|it| it.born > self.tick_of(&earlier.actor, tick));
+            let hazard = Hazard::Race(Race { earlier, later, bytes }, buffer, is_reused);
             let problem = Problem::Hazard(hazard.into());
             self.report_call(Kind::StreamRace, Severity::Error, stack, problem);
         }
@@ -39,7 +50,8 @@ impl Ledger {
         let actor = self.culprit(actor);
         if !is_excused(&actor) {
             let writes = writes.into_iter().map(|(bytes, by)| (bytes, self.culprit(by))).collect();
-            let buffer = source.and_then(|(at, _)| self.buffers.innermost_then(at, self.tick));
+            let tick = self.tick_of(&actor, self.tick);
+            let buffer = source.and_then(|(at, _)| self.buffers.innermost_then(at, tick));
             if buffer.as_ref().is_some_and(|buffer| self.jumps.has_arrived_at(buffer)) {
                 return self.limit(Limitation::UninitReachedByOffset);
             }
@@ -47,7 +59,11 @@ impl Ledger {
             let hazard =
                 Hazard::Unwritten(UnwrittenUse { actor, how, place, source, writes }, buffer);
             let problem = Problem::Hazard(hazard.into());
-            self.report_call(Kind::UninitializedRead, Severity::Error, stack, problem);
+            let severity = match how {
+                Use::MachineCode { is_used: false, .. } => Severity::Warning,
+                _ => Severity::Error,
+            };
+            self.report_call(Kind::UninitializedRead, severity, stack, problem);
         }
     }
 }
@@ -59,7 +75,6 @@ impl Culprit {
     }
 }
 
-/// A bad access is recorded even if it is skipped, and what follows from it is its effect.
 /// Whether the access is the effect of an earlier fault, or is in a launch that was left out.
 fn is_excused(culprit: &Culprit) -> bool {
     matches!(culprit, Culprit::Kernel { launch: Some(launch), .. } if launch.faulted || launch.is_left_out())

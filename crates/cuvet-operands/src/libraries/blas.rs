@@ -25,6 +25,12 @@ pub fn times_alpha(call: &mut Call, add: impl FnOnce(&mut Call)) {
     call.scaled("alpha", alpha_type(call), |call| add(call));
 }
 
+/// For a call that reads all of its inputs, and adds their product to its output times `beta`.
+pub fn note_full_product(call: &mut Call) {
+    call.accumulates("beta", alpha_type(call));
+    call.operands.are_exact = true;
+}
+
 fn alpha_type(call: &Call) -> Option<Element> {
     if call.has("computeType") {
         let real = Element::real(match call.int("computeType") {

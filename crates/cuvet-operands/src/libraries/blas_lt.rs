@@ -98,7 +98,10 @@ fn matmul(call: &mut Call) {
         call.scaled("alpha", scale, inputs);
         if call.pointer("C") != call.pointer("D") {
             call.scaled("beta", scale, |call| matrix(call, Read, "C", "Cdesc"));
+        } else {
+            call.accumulates("beta", scale);
         }
+        call.operands.are_exact = true;
     } else {
         inputs(call);
         call.note_incomplete();

@@ -1,6 +1,6 @@
 //! cuBLAS's level 2: operations on a matrix and vectors.
 
-use super::blas::{stored, times_alpha};
+use super::blas::{note_full_product, stored, times_alpha};
 use crate::call::Call;
 use crate::operand::Access::{self, Read, Write};
 use crate::row::{Row, row};
@@ -43,6 +43,9 @@ fn general(call: &mut Call) {
         call.vector(Read, "x", x_count, "incx");
     });
     call.vector(Write, "y", y_count, "incy");
+    if !call.has("kl") {
+        note_full_product(call);
+    }
 }
 
 /// An `n` x `n` matrix in full, banded or packed storage.

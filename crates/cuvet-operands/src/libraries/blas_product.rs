@@ -1,6 +1,6 @@
 //! cuBLAS's level 3, its extensions and its batched factorisations: operations on matrices.
 
-use super::blas::{order_on_side, stored, times_alpha};
+use super::blas::{note_full_product, order_on_side, stored, times_alpha};
 use crate::call::Call;
 use crate::element::Element;
 use crate::operand::Access::{Read, Write};
@@ -55,6 +55,7 @@ fn gemm(call: &mut Call) {
         call.matrix(Read, "B", stored(call, "transb", (k, n)), "ldb");
     });
     call.matrix(Write, "C", (m, n), "ldc");
+    note_full_product(call);
 }
 
 fn grouped(call: &mut Call) {
@@ -109,6 +110,7 @@ fn sum(call: &mut Call) {
         call.matrix(Read, "B", stored(call, "transb", shape), "ldb");
     });
     call.matrix(Write, "C", shape, "ldc");
+    call.operands.are_exact = true;
 }
 
 fn times_diagonal(call: &mut Call) {

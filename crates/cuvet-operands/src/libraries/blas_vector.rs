@@ -47,4 +47,5 @@ fn two(call: &mut Call, x: Access, y: Access) {
 
 fn axpy(call: &mut Call) {
     times_alpha(call, |call| two(call, Read, Write));
+    call.operands.are_exact = true;
 }

@@ -45,6 +45,27 @@ const PACK_WORKSPACE: i64 = 1003;
 const PACK_OVERRIDE_IDS: i64 = 1010;
 const ENGINE_GRAPH: i64 = 1300;
 
+/// What an operation does with the tensor in one of its attributes.
+fn access(attribute: i64) -> Access {
+    match attribute {
+        // Convolutions, pointwise operations, products, reductions, normalisations, attention.
+        703 | 704 | 709 | 711 | 716 | 717 | 751 | 752 | 757 | 758 | 1520 | 1521 | 1610 => {
+            Access::Read
+        }
+        2002 | 2005 | 2006 | 2101..=2105 | 2200 | 2800..=2802 | 2851..=2855 | 3100 => Access::Read,
+        705 | 710 | 715 | 753 | 756 | 1522 | 1611 | 2011..=2013 | 2107..=2109 | 2201 => {
+            Access::Write
+        }
+        2803 | 2804 | 2859..=2861 | 3101 | 3102 => Access::Write,
+        _ => Access::Use,
+    }
+}
+
+/// The attributes that give, on the device, the lengths that cut a product or attention short.
+fn shortens(attribute: i64) -> bool {
+    matches!(attribute, 1525..=1527 | 1952 | 2806..=2810 | 2857 | 2858 | 3001 | 3002)
+}
+
 fn create(call: &mut Call) {
     let tensor = (call.int("descriptorType") == TENSOR_DESCRIPTOR).then(TensorAttributes::default);
     if let [made] = call.program.integers(call.pointer("descriptor"), 1, 8)[..] {
@@ -56,20 +77,26 @@ fn destroy(call: &mut Call) {
     call.descriptors.backend.remove(&call.pointer("descriptor"));
 }
 
-fn finish(tensor: &TensorAttributes) -> Tensor {
+/// A tensor as an operation has it in this attribute.
+fn finish(tensor: &TensorAttributes, attribute: i64) -> Tensor {
     let TensorAttributes { id, is_by_value, ref dimensions, ref strides, .. } = *tensor;
     let is_regular = !tensor.is_irregular
         && dimensions.len() == strides.len()
         && strides.iter().all(|&stride| stride >= 0);
     let axes = dimensions.iter().zip(strides).map(|(&count, &stride)| Axis { count, stride });
     let element = Element::from_cudnn_type(tensor.data_type).filter(|_| is_regular);
-    Tensor { id, is_by_value, layout: element.map(|element| Layout::tensor(axes, element)) }
+    let layout = element.map(|element| Layout::tensor(axes, element));
+    Tensor { id, is_by_value, layout, access: access(attribute), shortens: shortens(attribute) }
 }
 
 /// The tensors in and under these descriptors.
-fn tensors_of(call: &Call, descriptors: Vec<i64>) -> Vec<Tensor> {
+fn tensors_of(call: &Call, descriptors: Vec<i64>, attribute: i64) -> Vec<Tensor> {
     let known = descriptors.into_iter().filter_map(|it| call.descriptors.backend.get(&(it as u64)));
-    known.flat_map(|it| it.tensors.iter().cloned().chain(it.tensor.as_ref().map(finish))).collect()
+    known
+        .flat_map(|it| {
+            it.tensors.iter().cloned().chain(it.tensor.as_ref().map(|it| finish(it, attribute)))
+        })
+        .collect()
 }
 
 fn set(call: &mut Call) {
@@ -78,7 +105,7 @@ fn set(call: &mut Call) {
     let values = |bytes| program.integers(array, count, bytes);
     let first = |bytes| values(bytes).first().copied().unwrap_or(0);
     let has_parts = call.int("attributeType") == DESCRIPTOR_TYPE && attribute != PLAN_KERNEL_CACHE;
-    let parts = if has_parts { tensors_of(call, values(8)) } else { Vec::new() };
+    let parts = if has_parts { tensors_of(call, values(8), attribute) } else { Vec::new() };
     let descriptor = call.pointer("descriptor");
     let Some(descriptor) = call.descriptors.backend.get_mut(&descriptor) else { return };
     if matches!(attribute, CONFIGURATION_ENGINE | PLAN_CONFIGURATION | ENGINE_GRAPH) {
@@ -143,17 +170,23 @@ fn execute(call: &mut Call) {
     let Some((plan, pack)) = find("executionPlan").zip(pack) else { return call.note_incomplete() };
     let (tensors, workspace) = (plan.tensors.clone(), pack.workspace);
     let bound = Vec::from_iter(pack.ids.iter().copied().zip(pack.pointers.iter().copied()));
+    let is_shortened = tensors.iter().any(|it| it.shortens);
+    call.operands.are_exact = true;
     for (id, address) in bound {
+        // One operation's output may be another's input.
+        let is_for = |access| tensors.iter().any(|it| it.id == id && it.access == access);
+        let access = [Access::Write, Access::Use, Access::Read].into_iter().find(|&it| is_for(it));
+        let access = access.filter(|_| !is_shortened).unwrap_or(Access::Use);
         match tensors.iter().find(|tensor| tensor.id == id) {
             Some(Tensor { is_by_value: true, .. }) => {}
             tensor => {
                 let layout = tensor.and_then(|it| it.layout.clone());
-                call.add(Access::Use, Name::Tensor(id), address as u64, layout);
+                call.add(access, Name::Tensor(id), address as u64, layout);
             }
         }
     }
     if workspace != 0 {
         let layout = workspace_bytes(call).map(|bytes| Layout::array(bytes, Element::BYTE));
-        call.add(Access::Use, Name::Part("workspace", "variantPack"), workspace, layout);
+        call.add(Access::Scratch, Name::Part("workspace", "variantPack"), workspace, layout);
     }
 }

@@ -71,6 +71,7 @@ fn extension(call: &mut Call) -> i64 {
 }
 
 fn forward(call: &mut Call) {
+    call.operands.are_exact = true;
     tensors(call, Read, "xDesc", &["x"]);
     tensors(call, Write, "yDesc", &["y"]);
     tensors(call, Read, "bnScaleBiasMeanVarDesc", &["bnScale", "bnBias"]);
@@ -92,6 +93,7 @@ fn training(call: &mut Call) {
 }
 
 fn backward(call: &mut Call) {
+    call.operands.are_exact = true;
     tensors(call, Read, "xDesc", &["x"]);
     tensors(call, Read, "dyDesc", &["dy"]);
     tensors(call, Write, "dxDesc", &["dx"]);

@@ -126,10 +126,12 @@ fn execute(call: &mut Call) {
     let plan = call.descriptors.fft_plans.get(&call.int("plan")).filter(|it| !it.has_callback);
     let Some(plan) = plan else { return call.note_incomplete() };
     let ((input, output), work_area) = (plan.layouts.clone().unzip(), plan.work_area);
+    // In place, the real side has padding that its layout leaves out.
+    call.operands.are_exact = call.pointer("idata") != call.pointer("odata") || input == output;
     call.parameter(Access::Read, "idata", input);
     call.parameter(Access::Write, "odata", output);
     if work_area != 0 {
         let layout = work_bytes(call).map(|bytes| Layout::array(bytes, Element::BYTE));
-        call.add(Access::Use, Name::Part("work area", "plan"), work_area, layout);
+        call.add(Access::Scratch, Name::Part("work area", "plan"), work_area, layout);
     }
 }

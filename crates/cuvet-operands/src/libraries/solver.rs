@@ -48,9 +48,9 @@ fn finish(call: &mut Call) {
     if call.has("bufferOnDevice") {
         call.workspace("bufferOnDevice", "workspaceInBytesOnDevice");
     } else if call.has("lwork") {
-        call.array(Access::Use, "work", call.size("lwork"));
+        call.array(Access::Scratch, "work", call.size("lwork"));
     } else if call.has("work") {
-        call.parameter(Access::Use, "work", None);
+        call.parameter(Access::Scratch, "work", None);
     }
     call.array_of(Write, "info", 1, Element::INT);
 }

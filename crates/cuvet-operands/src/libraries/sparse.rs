@@ -49,7 +49,7 @@ fn each(call: &mut Call, descriptors: &[(Reader, Access, &'static str)]) {
     }
     // No call says how large its scratch memory is, and a solver keeps its own from the analysis.
     if call.has("externalBuffer") {
-        call.parameter(Access::Use, "externalBuffer", None);
+        call.parameter(Access::Scratch, "externalBuffer", None);
     } else if call.has("alg") {
         call.note_incomplete();
     }

@@ -59,7 +59,7 @@ impl<'a> Writer<'a, '_> {
                 .modifiers
                 .iter()
                 .take_while(|modifier| Space::named(modifier).is_none())
-                .take(3);
+                .take(3 + usize::from(original.has("reduce")));
             self.shared.unchecked.insert(
                 family.fold(original.opcode.clone(), |name, modifier| format!("{name}.{modifier}")),
             );

@@ -96,6 +96,13 @@ const WARPGROUP_FROM_SHARED: &[Field] =
     &[D.at_most(ACCUMULATORS), r(64).at_most(ACCUMULATORS), ur(24).wide(|_| 4)];
 const WARPGROUP_FROM_REGISTERS: &[Field] =
     &[D.at_most(ACCUMULATORS), r(64).at_most(ACCUMULATORS), A.wide(|_| 4), ur(32).wide(|_| 4)];
+const TENSOR_PRODUCT: &[Field] =
+    &[ur(24).at_most(|_| 2), ur(32).pair(), ur(40).pair(), ur(48).at_most(|_| 4), ur(64), up(87)];
+/// A count of tiles, each of which gives a thread 1, 2 or 4 words.
+const TENSOR_WORDS: fn(Word) -> u8 = |word| {
+    let words: u32 = [2, 4, 1, 1][word.bits(81..83) as usize];
+    ((if word.bit(87) { 1 } else { words }) << word.bits(83..86)).min(128) as u8
+};
 const TEXTURE: &[Field] = &[
     D.at_most(|_| 2),
     out(r(64)).at_most(|_| 2),
@@ -342,11 +349,28 @@ fn rows() -> Vec<Row> {
         row(0x1b5, "UTMASTG", &[block(24), block(32), ur(40).at_most(|word| 2 * if_set::<76>(word))]).since(90).uniform().unchecked(),
         row(0x1b6, "UTMAREDG", &[block(24), block(32), ur(40).at_most(|word| 2 * if_set::<76>(word))]).since(90).uniform().unchecked(),
         row(0x1b7, "UTMACMDFLUSH", &[]).since(90).uniform().variable(),
-        row(0x1b9, "UTMACCTL", &[ur(24).pair()]).since(90).uniform().variable(),
+        row(0x1b9, "UTMACCTL", &[ur(24).pair()]).when(|word| word.bit(82)).since(90).uniform().variable(),
+        // It takes in a map that the kernel has changed, of which the host knows nothing.
+        row(0x1b9, "UTMACCTL", &[ur(24).pair()]).since(90).uniform().unchecked(),
         row(0x1ba, "UBLKCP", &[ur(24).at_most(|_| 2), ur(32).at_most(|_| 2), ur(64), ur(40).at_most(|word| 2 * if_set::<76>(word))]).since(90).uniform().unchecked(),
         row(0x1bd, "STAS", &[A.pair(), STORED, ur(64)]).since(90).unchecked(),
 
+        // Tensor memory, and the products that use it.
+        row(0x1e3, "UTCATOMSWS", &[out(up(81)), out(ur(16)), ur(32)]).forms(&[2]).since(100).uniform().variable(),
+        row(0x1e3, "UTCATOMSWS", &[out(ur(16)), ur(32)]).forms(&[4]).since(100).uniform().variable(),
+        row(0x1e6, "UTCSHIFT", &[ur(24)]).since(100).uniform().variable(),
+        row(0x1e7, "UTCCP", &[ur(24), ur(32).pair()]).since(100).uniform().unchecked(),
+        row(0x1e9, "UTCBAR", &[ur(24), ur(32), ur(64).wide(if_set::<75>)]).since(100).uniform().unchecked(),
+        row(0x1ea, "UTCHMMA", TENSOR_PRODUCT).when(|word| word.bits(72..74) == 0 && !word.bit(63) && word.form() != 6).since(100).uniform().unchecked(),
+        row(0x1ea, "UTCOMMA", TENSOR_PRODUCT).when(|word| word.bits(72..74) == 0).since(100).uniform().unchecked(),
+        row(0x1ea, "UTCIMMA", TENSOR_PRODUCT).when(|word| word.bits(72..74) == 1).since(100).uniform().unchecked(),
+        row(0x1ea, "UTCQMMA", TENSOR_PRODUCT).when(|word| word.bits(72..74) == 3).since(100).uniform().unchecked(),
+        row(0x1ed, "STTM", &[r(32).wide(TENSOR_WORDS), ur(64)]).since(100).variable(),
+        row(0x1ee, "LDTM", &[D.wide(TENSOR_WORDS), ur(32)]).since(100).variable().role(Opaque),
+
         // Warps and blocks.
+        row(0x04c, "UVIRTCOUNT", &[]).forms(&[4]).since(100).uniform(),
+        row(0x1ca, "UGETNEXTWORKID", &[ur(24).pair()]).forms(&[1]).since(100).uniform().unchecked(),
         row(0x02d, "PREEXIT", &[]).since(90),
         row(0x02e, "ACQBULK", &[]).since(90).flow(Synchronize),
         row(0x02f, "ELECT", &[P_OUT, out(ur(16)), P_IN]).forms(&[4]).since(90),

@@ -72,11 +72,15 @@ fn compare(own: &Instruction, index: usize, line: &str) -> Result<(), (&'static 
     if spelling.split('.').next() != Some(own.row.name) {
         return Err(("name", own.row.name.into()));
     }
-    let tokens = operands.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    // These name the second register of a pair apart.
+    let second = if own.row.name == "UGETNEXTWORKID" { ", [UR" } else { "idesc[UR" };
+    let apart = operands.replace(second, " ");
+    let tokens = apart.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_register = |token: &&str| {
         let number = ["UR", "UP", "R", "P"].iter().find_map(|it| token.strip_prefix(it));
         let barrier = token.strip_prefix('B').filter(|_| own.row.name.starts_with('B'));
-        let is_left_out = own.row.name.ends_with("MMA") && token.starts_with("UP");
+        let is_left_out =
+            own.row.name.ends_with("MMA") && !own.row.is_uniform && token.starts_with("UP");
         !is_left_out && number.or(barrier).is_some_and(|number| number.parse::<u8>().is_ok())
     };
     let mut printed: Vec<_> = tokens.filter(is_register).map(str::to_owned).collect();

@@ -139,7 +139,8 @@ impl HostAccess {
         let is_split = may_start_earlier(state, self.address);
         let start = if is_split { self.address - (size - 1) } else { self.address };
         let is_unwritten = state.memory.unwritten().covers((start, self.address + size));
-        if is_unwritten && !state.is_kernel_running { Some(size) } else { None }
+        let is_kernel_running = state.is_kernel_running || state.deferred.launches() > 0;
+        if is_unwritten && !is_kernel_running { Some(size) } else { None }
     }
 
     /// Whether a load in libc may be of bytes that the program did not ask for. Its string functions

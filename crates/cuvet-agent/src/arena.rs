@@ -1,4 +1,4 @@
-//! Device memory for bitmaps. It grows by mapping, since freeing an allocation would wait for the
+//! Device memory for bitmaps and marks. It grows by mapping, since freeing an allocation would wait for the
 //! program's kernels.
 
 use cuvet_driver::*;
@@ -11,12 +11,20 @@ const PAGE_BYTES: u64 = 2 << 20;
 
 #[derive(Default)]
 pub struct Arena {
+    /// Its addresses, once it has any. `start` is the first that is a multiple of the alignment.
+    reserved: u64,
+    alignment: u64,
     start: u64,
     /// Where each mapping ends, from the start.
     ends: Vec<u64>,
 }
 
 impl Arena {
+    /// One of up to so many bytes, which starts at a multiple of them.
+    pub fn aligned(bytes: u64) -> Self {
+        Self { alignment: bytes, ..Self::default() }
+    }
+
     pub fn start(&self) -> u64 {
         self.start
     }
@@ -36,11 +44,14 @@ impl Arena {
         }
         let (end, mut total) = (bytes.next_multiple_of(PAGE_BYTES), 0);
         let added = (end - size) as usize;
-        if end > MAX_BYTES || added > ask!(cuda, cuMemGetInfo_v2(&mut total)).ok()? / 2 {
+        if end > MAX_BYTES - self.alignment
+            || added > ask!(cuda, cuMemGetInfo_v2(&mut total)).ok()? / 2
+        {
             return None;
         }
         if self.start == 0 {
-            self.start = ask!(cuda, cuMemAddressReserve(MAX_BYTES as usize, 0, 0, 0)).ok()?;
+            self.reserved = ask!(cuda, cuMemAddressReserve(MAX_BYTES as usize, 0, 0, 0)).ok()?;
+            self.start = self.reserved.next_multiple_of(self.alignment.max(1));
         }
         let location = CUmemLocation::device(device as i32);
         let properties = CUmemAllocationProp {
@@ -66,12 +77,13 @@ impl Arena {
 
     /// No work may be using it. Says whether it held any memory.
     pub fn release(&mut self, cuda: &Cuda) -> bool {
-        let Self { start, ends } = std::mem::take(self);
+        let Self { reserved, start, ends, .. } =
+            std::mem::replace(self, Self::aligned(self.alignment));
         for (from, to) in [&0].into_iter().chain(&ends).zip(&ends) {
             _ = tell!(cuda, cuMemUnmap(start + from, (to - from) as usize));
         }
         if start != 0 {
-            _ = tell!(cuda, cuMemAddressFree(start, MAX_BYTES as usize));
+            _ = tell!(cuda, cuMemAddressFree(reserved, MAX_BYTES as usize));
         }
         !ends.is_empty()
     }
