@@ -135,8 +135,9 @@ KERNEL collect(const Job job) {
   if (send_changes(job, own)) __nvvm_membar_sys();
   if (own.starts_page && !thread()) entry_of(job.window, own.plane, own.page) = 0;
   // Nothing lists the entries of the pages that spilled.
-  if (recorder.has_spilled && block() < RECORDER_CHUNK)
-    for (u32 quad = thread(); quad < CHUNK_QUADS; quad += BLOCK_THREADS) quads_of(job.window, block())[quad] = 0;
+  if (recorder.has_spilled && block() < SLOTS)
+    for (u32 quad = block() * BLOCK_THREADS + thread(); quad < RECORDER_CHUNK * CHUNK_QUADS; quad += SLOTS * BLOCK_THREADS)
+      quads_of(job.window, 0)[quad] = 0;
   __nvvm_bar_sync(0);
   u32 blocks = __nvvm_read_ptx_sreg_nctaid_x();
   bool is_last = !thread() && __nvvm_atom_add_gen_i((int*)&recorder.finished_blocks, 1) + 1 == blocks;
@@ -160,4 +161,4 @@ KERNEL collect(const Job job) {
   if (!thread()) summary.number = job.number;
 }
 
-static_assert(RECORDER_CHUNK <= SLOTS && SLOTS <= BLOCK_THREADS);
+static_assert(SLOTS <= BLOCK_THREADS);

@@ -22,7 +22,7 @@ shared! {
     pub const PAGE_SHIFT: u32 = 20;
     /// Granules have from 1 byte to `1 << MAX_GRANULE_SHIFT`.
     pub const MAX_GRANULE_SHIFT: u32 = 4;
-    pub const MAX_PLANES: usize = 8;
+    pub const MAX_PLANES: usize = 16;
     /// A window is divided into chunks, each the size of the smallest map.
     pub const CHUNK_SHIFT: u32 = PAGE_SHIFT - MAX_GRANULE_SHIFT;
     pub const WINDOW_CHUNKS: u32 = 1 << (32 - CHUNK_SHIFT);
@@ -42,7 +42,7 @@ shared! {
     pub const FIRST_EXPECTED_CHUNK: u32 = FIRST_SLOT_CHUNK + SLOTS as u32 * SLOT_CHUNKS;
 
     /// A plane word is a plane's number, and from here the logarithm of its granule.
-    pub const GRANULE_AT: u32 = 3;
+    pub const GRANULE_AT: u32 = 4;
     /// From here, in the word that a patch passes for its site, is the mark.
     pub const MARK_AT: u32 = 8;
     /// From here, in [`Extent::place`], is the first chunk.
@@ -137,6 +137,9 @@ pub struct Plane {
     pub last_mark: u8,
 }
 
+/// A bit for each plane.
+pub type Planes = u16;
+
 /// What becomes of a loaded value, from the most to the least cause for a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fate {
@@ -162,10 +165,10 @@ pub struct Reader {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marking {
     pub planes: Vec<Plane>,
-    /// For each of the plan's roots, a bit for each plane that is marked through it.
-    pub rooted: Vec<u8>,
+    /// For each of the plan's roots, the planes that are marked through it.
+    pub rooted: Vec<Planes>,
     /// The same for all other pointers.
-    pub unrooted: u8,
+    pub unrooted: Planes,
     /// By mark, from 1, in ascending order.
     pub readers: Vec<Reader>,
 }

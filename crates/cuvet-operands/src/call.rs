@@ -18,31 +18,37 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    #[inline]
     fn position(&self, name: &str) -> usize {
         let position = self.signature.position(name);
         position.unwrap_or_else(|| panic!("a rule reads `{name}`, which its row lacks"))
     }
 
+    #[inline]
     pub fn has(&self, name: &str) -> bool {
         self.signature.position(name).is_some()
     }
 
     /// A pointer or a handle.
+    #[inline]
     pub fn pointer(&self, name: &str) -> u64 {
         self.words[self.position(name)]
     }
 
     /// A parameter that has 64 bits in every form of the function.
+    #[inline]
     pub fn long(&self, name: &str) -> i64 {
         self.pointer(name) as i64
     }
 
     /// One that has 32 bits in every form, such as an enumeration. The rest of its word is undefined.
+    #[inline]
     pub fn int(&self, name: &str) -> i64 {
         (self.pointer(name) as i32).into()
     }
 
     /// A size or an increment, which has 64 bits in the function's wide form.
+    #[inline]
     pub fn size(&self, name: &str) -> i64 {
         if self.signature.is_wide { self.long(name) } else { self.int(name) }
     }

@@ -30,5 +30,5 @@ pub use layout::Layout;
 pub use operand::{Access, Name, Operand, Operands, Scalar};
 pub use program::{Argument, Program};
 pub use signature::MAX_WORDS;
-pub use table::{Function, MAX_FUNCTIONS, functions, position};
+pub use table::{Function, MAX_FUNCTIONS, MAX_VERSIONS, functions, position};
 pub use tensor_map::tensor_map;

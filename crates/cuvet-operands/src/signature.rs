@@ -21,10 +21,18 @@ pub struct Parameter {
 pub struct Signature {
     /// One for each word.
     pub parameters: Vec<Parameter>,
+    /// The [`key`] of each.
+    keys: Vec<u64>,
     /// The letters of the precision in the name: `S`, or `HSS` for input, arithmetic and output.
     pub precision: &'static str,
     /// Its sizes and increments have 64 bits.
     pub is_wide: bool,
+}
+
+/// A number that stands for a name. Where a rule spells the name out, it is a constant.
+#[inline]
+fn key(name: &str) -> u64 {
+    name.bytes().fold(0, |key, byte| key.wrapping_mul(257).wrapping_add(byte.into()))
 }
 
 impl Signature {
@@ -44,13 +52,15 @@ impl Signature {
         });
         let is_wide =
             name.ends_with("64") || name.starts_with("cusolverDnX") || name.contains("Xt");
-        Self { parameters: parameters.collect(), precision, is_wide }
+        let keys = names.iter().map(|name| key(name)).collect();
+        Self { parameters: parameters.collect(), keys, precision, is_wide }
     }
 
+    #[inline]
     pub fn position(&self, name: &str) -> Option<usize> {
-        // Names are short, so a loop is quicker than the call of `memcmp` that `==` makes.
-        let is_it = |it: &str| it.len() == name.len() && it.bytes().eq(name.bytes());
-        self.parameters.iter().position(|it| is_it(it.name))
+        let position = self.keys.iter().position(|&it| it == key(name));
+        debug_assert_eq!(position, self.parameters.iter().position(|it| it.name == name));
+        position
     }
 
     pub fn input(&self) -> Option<Element> {

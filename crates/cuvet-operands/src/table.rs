@@ -1,5 +1,6 @@
 //! Every function that has a row, in the order of their names.
 
+use std::ffi::CStr;
 use std::sync::LazyLock;
 
 use crate::call::Call;
@@ -12,6 +13,8 @@ use crate::signature::Signature;
 
 /// The table has no more than this.
 pub const MAX_FUNCTIONS: usize = 1024;
+/// Of one function's symbol.
+pub const MAX_VERSIONS: usize = 2;
 
 pub struct Function {
     /// As the library exports it.
@@ -51,6 +54,21 @@ impl Function {
     /// Its parameters' names. A floating-point one starts with `~`.
     pub fn parameters(&self) -> impl Iterator<Item = &'static str> {
         self.row.parameters.split_whitespace()
+    }
+
+    /// The versions that its symbol has in the libraries for CUDA 12 and 13. NCCL's have none.
+    pub fn versions(&self) -> &'static [&'static CStr] {
+        const VERSIONS: [(&str, &[&CStr]); 7] = [
+            ("cublasLt", &[c"libcublasLt.so.12", c"libcublasLt.so.13"]),
+            ("cublas", &[c"libcublas.so.12", c"libcublas.so.13"]),
+            ("cudnn", &[c"libcudnn.so.8", c"libcudnn.so.9"]),
+            ("cufft", &[c"libcufft.so.11", c"libcufft.so.12"]),
+            ("curand", &[c"libcurand.so.10"]),
+            ("cusolver", &[c"libcusolver.so.11", c"libcusolver.so.12"]),
+            ("cusparse", &[c"libcusparse.so.12"]),
+        ];
+        let name = self.symbol.trim_start_matches('_');
+        VERSIONS.iter().find(|(start, _)| name.starts_with(start)).map_or(&[], |it| it.1)
     }
 
     /// How many integers and pointers it takes.

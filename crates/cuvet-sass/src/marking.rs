@@ -1,6 +1,6 @@
 //! Gives each access to global memory its plane and its mark. [`cuvet_abi::marks`] has the terms.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use cuvet_abi::marks::{Fate, MAX_GRANULE_SHIFT, MAX_PLANES, Marking, Plane, Reader, Touch};
@@ -63,24 +63,15 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The granule of each draft. Those that do the same through one root share the smallest, so that a
-/// buffer has few maps. If that makes too many planes, all that do the same share one.
+/// The granule of each draft: its own, unless that makes too many planes. Then all that do the same
+/// share the smallest.
 fn shifts(drafts: &[Draft]) -> Vec<u8> {
-    let shared_by = |group: fn(&Draft) -> (Touch, Option<usize>)| {
-        let mut least = BTreeMap::new();
-        for draft in drafts {
-            least
-                .entry(group(draft))
-                .and_modify(|it: &mut u8| *it = draft.shift.min(*it))
-                .or_insert(draft.shift);
-        }
-        let planes =
-            std::collections::BTreeSet::from_iter(least.iter().map(|(it, shift)| (it.0, shift)));
-        (planes.len() <= MAX_PLANES).then(|| drafts.iter().map(|it| least[&group(it)]).collect())
+    let planes = BTreeSet::from_iter(drafts.iter().map(|it| (it.touch, it.shift)));
+    let shift = |draft: &Draft| match planes.len() {
+        ..=MAX_PLANES => draft.shift,
+        _ => planes.range((draft.touch, 0)..).next().map_or(0, |it| it.1),
     };
-    shared_by(|it| (it.touch, it.root))
-        .or_else(|| shared_by(|it| (it.touch, None)))
-        .unwrap_or_default()
+    drafts.iter().map(shift).collect()
 }
 
 impl Marks {
@@ -110,7 +101,7 @@ impl Marks {
         };
         let readers = Vec::from_iter(drafts.iter().map(&mut reader));
         let mut marking = Marking { rooted: vec![0; sites.roots.len()], ..Marking::default() };
-        marking.readers.extend(std::collections::BTreeSet::from_iter(readers.iter().flatten()));
+        marking.readers.extend(BTreeSet::from_iter(readers.iter().flatten()));
         // The last mark serves for all the rest, and claims nothing of them.
         if let Some(&last) = marking.readers.get(usize::from(u8::MAX) - 1) {
             marking.readers.truncate(usize::from(u8::MAX) - 1);

@@ -21,5 +21,6 @@ pub const SPARE_BYTES: usize = 16;
 pub const MAX_UNKNOWN: usize = 256;
 
 /// The export at which the functions for the libraries' calls lie, in their table's order and
-/// [`SPARE_BYTES`] apart.
+/// [`SPARE_BYTES`] apart. A whole table of them for no version comes first, and then one for each of
+/// a symbol's versions.
 pub const LIBRARY_CALLS: &str = "cuvet_library_calls";

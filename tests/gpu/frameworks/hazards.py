@@ -52,7 +52,7 @@ def unwritten_values_that_are_not_used():
 
 
 def missing_waits(side):
-    values, weights, pinned = ones(1 << 20), ones(256, 256), torch.ones(1 << 20).pin_memory()
+    values, weights, pinned = ones(1 << 20), ones(256, 256), torch.ones(256).pin_memory()
     torch.cuda.synchronize()
     values.add_(1)
     with torch.cuda.stream(side):
@@ -73,7 +73,7 @@ def missing_waits(side):
     with torch.cuda.stream(side):
         values.exp()
     del values
-    ones(1 << 20)  # error stream-race
+    torch.ones(1 << 20, device="cuda")  # error stream-race
     torch.cuda.synchronize()
     pinned.cuda(non_blocking=True)
     pinned[5] = 3  # error stream-race

@@ -7,12 +7,12 @@ use cuvet_abi::device::{Kind, TRACKED_ROOTS};
 use cuvet_abi::marks::Marking;
 use cuvet_driver::{CUDA_KERNEL_NODE_PARAMS, CUstream};
 use cuvet_ledger::event::{self, Call, LaunchId};
-use cuvet_shadow::ByteRange;
 
 use super::pointers::{ADDRESSES, Pointer};
 use super::prepared::Kernel;
 use super::registry::Kernels;
 use crate::context::Context;
+use crate::marks::Reach;
 use crate::memory::{State, Tracker};
 
 const RECORDED_BYTES: usize = 4096;
@@ -92,8 +92,8 @@ impl Request<'_> {
         Some(reach)
     }
 
-    /// The buffers that a twin with marks probably touches, each with a bit for each plane.
-    pub fn expected_buffers(&self, marking: &Marking) -> Vec<(ByteRange, u8)> {
+    /// The buffers that a twin with marks probably touches.
+    pub fn expected_buffers(&self, marking: &Marking) -> Vec<Reach> {
         let (buffers, mut unrooted) = (&self.tracker().state().buffers, marking.unrooted);
         let mut expected = Vec::new();
         let mut expect = |address, planes| {

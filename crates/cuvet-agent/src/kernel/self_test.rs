@@ -8,7 +8,7 @@ use std::ffi::{CString, c_void};
 use std::mem::offset_of;
 
 use cuvet_abi::device::{self, HELD, Kind, LIVE, Mailbox, Record, SPARE, Table, WHOLE};
-use cuvet_abi::marks::Touch;
+use cuvet_abi::marks::{Planes, Touch};
 use cuvet_abi::patch::SELF_TEST_PTX;
 use cuvet_abi::{Candidate, Instrumenter, LaunchHeader, Options, Root, Twin};
 use cuvet_driver::*;
@@ -19,7 +19,7 @@ use cuvet_shadow::{Bitmap, ByteSet};
 use super::link::link;
 use super::original::register_limit;
 use crate::driver::{Cuda, ask, tell};
-use crate::marks::{Layout, Recorder};
+use crate::marks::{Reach, Recorder};
 
 const THREADS: u32 = 128;
 const BLOCKS: u32 = 2;
@@ -155,13 +155,10 @@ impl Bench<'_> {
                 Some((unsafe { Recorder::new(cuda, device.ordinal, inbox as u64) }?, inbox));
         }
         let planes = &twin.code.marking.as_ref().ok_or("has no planes")?.planes;
-        let all_pages = || Layout::new(planes, [((base, base + TABLE), u8::MAX)]);
-        for (layout, fault) in [
-            (all_pages(), Fault::None),
-            (Layout::empty(planes), Fault::None),
-            (all_pages(), Fault::Past(IN)),
-        ] {
-            let prepared = self.recorder.as_mut().and_then(|it| it.0.prepare(cuda, layout, stream));
+        let all: &[Reach] = &[((base, base + TABLE), Planes::MAX)];
+        for (buffers, fault) in [(all, Fault::None), (&[], Fault::None), (all, Fault::Past(IN))] {
+            let prepared =
+                self.recorder.as_mut().and_then(|it| it.0.prepare(cuda, planes, buffers, stream));
             let (window, ticket) = prepared.ok_or("found no memory for them")?;
             self.window = Some(window);
             let (output, _) = self.launch(function, Some(twin), fault)?;

@@ -17,6 +17,7 @@ use super::constants::ConstantBanks;
 use super::pointers::{self, Sum};
 use crate::context::Checks;
 use crate::driver::{Cuda, ask, tell};
+use crate::marks::Forecast;
 use crate::memory::{Buffers, Tracker};
 use crate::sync::lock;
 
@@ -64,6 +65,7 @@ pub struct PatchedTwin {
     pub static_shared_bytes: u32,
     pub mirror: Option<Mirror>,
     pub marking: Option<Arc<Marking>>,
+    pub forecast: Arc<Mutex<Forecast>>,
     merges_arrays: bool,
     pub constants: Option<ConstantBanks>,
     pub launches: AtomicU32,
@@ -132,6 +134,7 @@ impl Twin {
                     shared: code.shared.clone(),
                     mirror: code.mirror,
                     marking: code.marking.clone().map(Arc::new),
+                    forecast: Arc::default(),
                     merges_arrays: code.merges_arrays,
                     static_shared_bytes: static_bytes as u32,
                     constants: banks.transpose()?.flatten(),

@@ -3,10 +3,10 @@
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use cuvet_operands::{Argument, Descriptors, Function, Program};
+use cuvet_operands::{Argument, Descriptors, Function, MAX_FUNCTIONS, Program};
 use rustc_hash::FxHashMap;
 
-use super::lookup::{Loaded, seen_from};
+use super::lookup::{Loaded, Symbol, seen_from};
 use crate::stack::unload_count;
 use crate::sync::lock;
 
@@ -59,7 +59,10 @@ impl Callee {
         drop(known);
 
         let (loaded, name) = (Loaded::now(), CString::new(&*function.symbol).ok()?);
-        let address = bound.or_else(|| loaded.for_call(caller, &name))?;
+        let version = (export / MAX_FUNCTIONS)
+            .checked_sub(1)
+            .and_then(|it| function.versions().get(it).copied());
+        let address = bound.or_else(|| loaded.for_call(caller, Symbol { name: &name, version }))?;
         let file = loaded.around(address).filter(|_| !loaded.is_in_nvidias(caller));
         let known = &mut *lock(&KNOWN);
         let library = file.map(|file| {
@@ -79,7 +82,7 @@ impl Library {
         if let Some(&(_, address)) = known.find(|it| std::ptr::eq(it.0, name) || it.0 == name) {
             return address;
         }
-        let address = seen_from(&self.path, name);
+        let address = seen_from(&self.path, name.into());
         _ = self.getters.iter().find(|slot| slot.set((name, address)).is_ok());
         address
     }

@@ -87,16 +87,17 @@ unsafe fn look_up(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usi
     let find = |handle| unsafe { next_dlsym()(handle, name.as_ptr()) } as usize;
     let loaded = Loaded::now();
     let found = if handle == libc::RTLD_NEXT {
-        if !loaded.has_only_agents_after(caller, name) {
+        if !loaded.has_only_agents_after(caller, name.into()) {
             return None;
         }
         None
     } else {
         match find(handle) {
+            0 if handle == libc::RTLD_DEFAULT => Some(loaded.bound_for(caller, name.into())?),
             0 => return None,
             found if !loaded.is_agents(found) => Some(found),
-            _ if handle == libc::RTLD_DEFAULT => loaded.bound_for(caller, name),
-            _ => loaded.global(name),
+            _ if handle == libc::RTLD_DEFAULT => loaded.bound_for(caller, name.into()),
+            _ => loaded.global(name.into()),
         }
     };
     Some(match found {

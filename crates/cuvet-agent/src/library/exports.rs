@@ -1,20 +1,22 @@
 //! The functions that the program's calls of a library come to.
 //!
-//! Each function of the table has several. The first is the one that its name is linked to, through
-//! [`cuvet_wire::newer::LIBRARY`]. `dlsym` gives out the others, each for one library's function.
+//! Each function of the table has several. The first are those that its name is linked to, with no
+//! version and with each, through [`cuvet_wire::newer::LIBRARY`]. `dlsym` gives out the others, each
+//! for one library's function.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use cuvet_operands::{MAX_FUNCTIONS, functions};
+use cuvet_operands::{MAX_FUNCTIONS, MAX_VERSIONS, functions};
 use cuvet_wire::newer::SPARE_BYTES;
 
 use super::call::pass_on;
 use super::callee::Callee;
 use crate::invocation::frame::{Frame, entry_point, numbered_stubs};
 
-/// Of one function: for its name, and for three libraries that have it.
-const COPIES: usize = 4;
+/// Of one function: for its name, and then for three libraries that have it.
+const LINKED_COPIES: usize = 1 + MAX_VERSIONS;
+const COPIES: usize = LINKED_COPIES + 3;
 
 /// By the number of an export, the function that `dlsym` gave it out for, or 0.
 static BOUND: [AtomicUsize; COPIES * MAX_FUNCTIONS] =
@@ -47,7 +49,7 @@ extern "C" fn on_call(number: u32, frame: &Frame) -> i32 {
 /// An export that passes its calls on to this address, which has the function at this position of
 /// the table. `None` if all of them are taken.
 pub fn bind(position: usize, address: usize) -> Option<usize> {
-    let mut numbers = (1..COPIES).map(|copy| copy * MAX_FUNCTIONS + position);
+    let mut numbers = (LINKED_COPIES..COPIES).map(|copy| copy * MAX_FUNCTIONS + position);
     let number = numbers.find(|&number| {
         BOUND[number]
             .compare_exchange(0, address, SeqCst, SeqCst)

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use cuvet_binary::closed::{communicates, is_nvidias};
+use cuvet_binary::closed::is_nvidias;
 
 use crate::host::next::{Dlsym, own_dlsym};
 use crate::stack::{Library, in_load_order};
@@ -22,10 +22,37 @@ pub fn next_dlsym() -> Dlsym {
     }
 }
 
+fn is_in_nvidias_file(address: *mut c_void) -> bool {
+    Loaded::now().is_in_nvidias(address as usize)
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a> {
+    pub name: &'a CStr,
+    pub version: Option<&'a CStr>,
+}
+
+impl<'a> From<&'a CStr> for Symbol<'a> {
+    fn from(name: &'a CStr) -> Self {
+        Self { name, version: None }
+    }
+}
+
 /// A failure leaves no message for the program's `dlerror`.
-fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: a C string, and a handle that `dlsym` defines or `dlopen` gave.
-    let found = unsafe { own_dlsym()(handle, name.as_ptr()) } as usize;
+fn symbol(handle: *mut c_void, Symbol { name, version }: Symbol) -> Option<usize> {
+    // SAFETY: C strings, and a handle that `dlsym` defines or `dlopen` gave.
+    let look_up = |name| unsafe {
+        // A library that stands in for NVIDIA's has no versions, and a versioned reference still finds it.
+        let has_none = |&found: &*mut c_void| !is_in_nvidias_file(found);
+        match version {
+            Some(version) => Some(own_dlsym()(handle, name))
+                .filter(|it| !it.is_null())
+                .filter(has_none)
+                .unwrap_or_else(|| libc::dlvsym(handle, name, version.as_ptr())),
+            None => own_dlsym()(handle, name),
+        }
+    };
+    let found = look_up(name.as_ptr()) as usize;
     if found == 0 {
         // SAFETY: it takes nothing.
         unsafe { libc::dlerror() };
@@ -34,7 +61,7 @@ fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
 }
 
 /// Looks in a loaded library and in those that it needs.
-pub fn seen_from(path: &str, name: &CStr) -> Option<usize> {
+pub fn seen_from(path: &str, name: Symbol) -> Option<usize> {
     let path = CString::new(path).ok()?;
     // SAFETY: nothing is loaded, and the library stays loaded for whoever did load it.
     unsafe {
@@ -78,16 +105,16 @@ impl Loaded {
     }
 
     /// The first definition after the agent's in the global scope.
-    pub fn global(&self, name: &CStr) -> Option<usize> {
+    pub fn global(&self, name: Symbol) -> Option<usize> {
         symbol(libc::RTLD_NEXT, name).filter(|&it| !self.is_agents(it))
     }
 
-    fn local(&self, library: &Library, name: &CStr) -> Option<usize> {
+    fn local(&self, library: &Library, name: Symbol) -> Option<usize> {
         seen_from(&library.path, name).filter(|&it| !self.is_agents(it))
     }
 
     /// Whether `RTLD_NEXT` would give this caller the agent's export, where it has no definition.
-    pub fn has_only_agents_after(&self, caller: usize, name: &CStr) -> bool {
+    pub fn has_only_agents_after(&self, caller: usize, name: Symbol) -> bool {
         let (caller, agent) =
             (self.position(caller), self.position(next_dlsym as *const () as usize));
         let between = caller.zip(agent).and_then(|(caller, agent)| self.0.get(caller + 1..agent));
@@ -95,22 +122,14 @@ impl Loaded {
             && self.global(name).is_none()
     }
 
-    /// What the dynamic linker would bind for code at this address. The global scope comes first,
-    /// unless it has another release of a library whose symbols carry their release's version.
-    pub fn bound_for(&self, caller: usize, name: &CStr) -> Option<usize> {
-        let own = self.around(caller).and_then(|it| self.local(it, name));
-        let is_versioned = |address| {
-            self.around(address).is_some_and(|it| is_nvidias(&it.path) && !communicates(&it.path))
-        };
-        match self.global(name) {
-            Some(global) if own.is_some_and(is_versioned) && is_versioned(global) => own,
-            global => global.or(own),
-        }
+    /// What the dynamic linker would bind for code at this address.
+    pub fn bound_for(&self, caller: usize, name: Symbol) -> Option<usize> {
+        self.global(name).or_else(|| self.local(self.around(caller)?, name))
     }
 
     /// As [`Self::bound_for`]. A call through a pointer, or at the end of a function, seems to come
-    /// from code that is linked to no such library, and gets any.
-    pub fn for_call(&self, caller: usize, name: &CStr) -> Option<usize> {
+    /// from code that is linked to no such library, and gets any that has the version.
+    pub fn for_call(&self, caller: usize, name: Symbol) -> Option<usize> {
         let any = || self.0.iter().find_map(|it| self.local(it, name));
         self.bound_for(caller, name).or_else(any)
     }

@@ -2,9 +2,11 @@
 
 use cuvet_abi::marks::{
     CHUNK_AT, CHUNK_SHIFT, Extent, FIRST_EXPECTED_CHUNK, FIRST_SLOT_CHUNK, MAX_EXTENTS, MAX_PLANES,
-    PAGE_SHIFT, Plane, SLOT_CHUNKS, WINDOW_CHUNKS,
+    PAGE_SHIFT, Plane, SLOT_CHUNKS,
 };
-use cuvet_shadow::{Bitmap, ByteRange, WORD_SPAN};
+use cuvet_shadow::{Bitmap, WORD_SPAN};
+
+use super::forecast::Reach;
 
 /// Pages that follow each other, with their maps in one plane.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,14 +33,16 @@ pub struct Touched {
     pub marks: Option<Vec<(usize, u64, u8)>>,
     /// All its accesses are there.
     pub is_whole: bool,
+    /// Some page was not expected.
+    pub took_slots: bool,
 }
 
 impl Layout {
-    /// `buffers` are those that the launch is expected to touch, each with a bit for each plane.
-    /// Those that do not fit are left to take slots.
-    pub fn new(planes: &[Plane], buffers: impl IntoIterator<Item = (ByteRange, u8)>) -> Self {
+    /// `buffers` are those that the launch is expected to touch. The maps end by `max_chunk`: those
+    /// of the largest granules come first, and any that do not fit are left to take slots.
+    pub fn new(planes: &[Plane], buffers: &[Reach], max_chunk: u32) -> Self {
         let mut wanted = Vec::new();
-        for ((start, end), mask) in buffers.into_iter().filter(|((start, end), _)| start < end) {
+        for &((start, end), mask) in buffers.iter().filter(|((start, end), _)| start < end) {
             let pages = (start >> PAGE_SHIFT, end.div_ceil(1 << PAGE_SHIFT));
             wanted.extend(
                 (0..planes.len()).filter(|plane| mask >> plane & 1 != 0).map(|it| (it, pages)),
@@ -52,10 +56,14 @@ impl Layout {
             }
             is_joined
         });
-        let mut own = Self::empty(planes);
+        wanted.sort_by_key(|&(plane, _)| std::cmp::Reverse(planes[plane].shift));
+        let mut own =
+            Self { planes: planes.to_vec(), expected: Vec::new(), end_chunk: FIRST_EXPECTED_CHUNK };
         for (plane, (first, end)) in wanted {
             let chunks = (end - first) * u64::from(SLOT_CHUNKS >> planes[plane].shift);
-            if own.expected.len() < MAX_EXTENTS && chunks < (WINDOW_CHUNKS - own.end_chunk).into() {
+            if own.expected.len() < MAX_EXTENTS
+                && u64::from(own.end_chunk) + chunks < max_chunk.into()
+            {
                 own.expected.push(Maps {
                     plane,
                     first_page: first as u32,
@@ -65,11 +73,6 @@ impl Layout {
             }
         }
         own
-    }
-
-    /// With no expected pages.
-    pub fn empty(planes: &[Plane]) -> Self {
-        Self { planes: planes.to_vec(), expected: Vec::new(), end_chunk: FIRST_EXPECTED_CHUNK }
     }
 
     pub(super) fn planes(&self) -> &[Plane] {
@@ -130,13 +133,13 @@ impl Layout {
             marks.sort_unstable();
             marks
         });
-        Touched { bitmaps, marks, is_whole }
+        Touched { bitmaps, marks, is_whole, took_slots: all.len() > self.expected.len() }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use cuvet_abi::marks::Touch;
+    use cuvet_abi::marks::{Touch, WINDOW_CHUNKS};
     use cuvet_shadow::ByteSet;
 
     use super::*;
@@ -158,20 +161,24 @@ mod tests {
             ((7 * PAGE + 5, 9 * PAGE - 1), 0b01),
             ((20 * PAGE, 21 * PAGE), 0b01),
         ];
-        let layout = Layout::new(&PLANES, buffers);
+        let layout = Layout::new(&PLANES, &buffers, WINDOW_CHUNKS);
         let places = Vec::from_iter(
             layout
                 .expected
                 .iter()
                 .map(|it| (it.plane, it.first_page, it.first_chunk - FIRST_EXPECTED_CHUNK)),
         );
-        assert_eq!(places, [(0, 7, 0), (0, 20, 12), (1, 9, 16)]);
+        assert_eq!(places, [(1, 9, 0), (0, 7, 1), (0, 20, 13)]);
         assert_eq!(layout.end_chunk, FIRST_EXPECTED_CHUNK + 17);
     }
 
     #[test]
     fn a_buffer_that_does_not_fit_leaves_room_for_the_others() {
-        let layout = Layout::new(&PLANES, [((PAGE, 1 << 40), 0b01), ((PAGE, 2 * PAGE), 0b10)]);
+        let layout = Layout::new(
+            &PLANES,
+            &[((PAGE, 1 << 40), 0b01), ((PAGE, 2 * PAGE), 0b10)],
+            WINDOW_CHUNKS,
+        );
         assert_eq!(
             layout.expected,
             [Maps { plane: 1, first_page: 1, first_chunk: FIRST_EXPECTED_CHUNK }]
@@ -180,7 +187,7 @@ mod tests {
 
     #[test]
     fn changes_become_addresses_in_expected_pages_and_in_slots() {
-        let layout = Layout::new(&PLANES, [((7 * PAGE, 9 * PAGE), 0b01)]);
+        let layout = Layout::new(&PLANES, &[((7 * PAGE, 9 * PAGE), 0b01)], WINDOW_CHUNKS);
         let (second_page, slot) = (FIRST_EXPECTED_CHUNK + 4, FIRST_SLOT_CHUNK + SLOT_CHUNKS);
         let slots = [0, u64::from(PLANES[1].word(1)) << 32 | 30];
         let changes = [

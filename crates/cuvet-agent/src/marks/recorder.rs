@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use cuvet_abi::Pointer;
 use cuvet_abi::marks::{
-    BLOCK_THREADS, CHUNK_SHIFT, Extent, FIRST_EXPECTED_CHUNK, Job, MARKS_PTX, MAX_EXTENTS,
-    RING_CHANGES, SLOTS, Summary, Touch,
+    BLOCK_THREADS, CHUNK_SHIFT, Extent, FIRST_EXPECTED_CHUNK, Job, MARKS_PTX, MAX_EXTENTS, Plane,
+    RING_CHANGES, SLOTS, Summary, Touch, WINDOW_CHUNKS,
 };
 use cuvet_driver::*;
 
+use super::forecast::Reach;
 use super::layout::{Layout, Touched};
 use crate::arena::Arena;
 use crate::driver::{Cuda, ask, tell};
@@ -96,20 +97,22 @@ impl Recorder {
     pub fn prepare(
         &mut self,
         cuda: &Cuda,
-        mut layout: Layout,
+        planes: &[Plane],
+        buffers: &[Reach],
         stream: CUstream,
     ) -> Option<(u64, Ticket)> {
         if self.launches.wrapping_sub(self.inbox.launches_read.load(Relaxed)) >= MAX_UNREAD as u32 {
             return None;
         }
-        let mut provide = |layout: &Layout| {
+        let provide = |max_chunk| {
+            let layout = Layout::new(planes, buffers, max_chunk);
             let bytes = (u64::from(layout.end_chunk()) << CHUNK_SHIFT).next_multiple_of(GROWTH);
-            self.window.provide(cuda, self.device, bytes, stream)
+            Some((self.window.provide(cuda, self.device, bytes, stream)?, layout))
         };
-        let window = provide(&layout).or_else(|| {
-            layout = Layout::empty(layout.planes());
-            provide(&layout)
-        })?;
+        let (window, layout) = [1, 4, 16, WINDOW_CHUNKS]
+            .map(|share| WINDOW_CHUNKS / share)
+            .into_iter()
+            .find_map(provide)?;
         let ticket = Ticket {
             inbox: Arc::clone(&self.inbox),
             number: self.launches.wrapping_add(1),

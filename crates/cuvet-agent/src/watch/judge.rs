@@ -234,6 +234,7 @@ mod tests {
             bitmaps: vec![bitmap(read), bitmap(written)],
             marks: Some(vec![(0, START, 1)]),
             is_whole: true,
+            took_slots: false,
         };
         launch.judge(&mut shadow, Some(touched));
         assert!(!shadow.memory.unwritten().overlaps((START + written.0, START + written.1)));

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use cuvet_abi::Root;
-use cuvet_abi::marks::{Marking, Touch};
+use cuvet_abi::marks::{Marking, Planes, Touch};
 use cuvet_driver::*;
 use cuvet_ledger::event::Call;
 use cuvet_ledger::hazard::Actor;
@@ -17,13 +17,8 @@ use super::state::ShadowState;
 use super::watcher::Watch;
 use crate::context::Context;
 use crate::kernel::{Kernel, Request, Started};
-use crate::marks::{Layout, MAX_UNREAD, Touched};
+use crate::marks::{MAX_UNREAD, Touched};
 use crate::sync::lock;
-
-/// A buffer gets maps beforehand if it has no more than this, or than the threads' shares. Maps are
-/// gone through whole, which a few threads in a larger buffer would not repay.
-const EXPECTED_BYTES: u64 = 64 << 20;
-const EXPECTED_BYTES_FOR_THREAD: u64 = 64 << 10;
 
 fn marking_of(kernel: &Kernel) -> Option<&Arc<Marking>> {
     kernel.twin.as_ref()?.patched.as_ref()?.marking.as_ref()
@@ -38,7 +33,7 @@ impl Watch {
             .iter()
             .enumerate()
             .filter(|(_, it)| matches!(it.touch, Touch::Read | Touch::Atomic));
-        let loading: u8 = loading.map(|(number, _)| 1 << number).sum();
+        let loading: Planes = loading.map(|(number, _)| 1 << number).sum();
         let buffers = launch.expected_buffers(marking);
         let shadow = self.shadow();
         let unwritten = shadow.memory.unwritten();
@@ -65,17 +60,14 @@ impl Watch {
         start: impl FnOnce(&Request) -> Started,
     ) -> CUresult {
         let (cuda, Request { context, stream, .. }) = (self.cuda, *launch);
-        let Some((twin, marking)) = kernel.twin.as_ref().zip(marking_of(kernel)) else {
+        let twin = kernel.twin.as_ref().and_then(|twin| Some((twin, twin.patched.as_ref()?)));
+        let Some(((twin, patched), marking)) = twin.zip(marking_of(kernel)) else {
             return start(launch).result;
         };
         let marked = Request { kernel, ..*launch };
-        let most_bytes =
-            EXPECTED_BYTES.max(launch.shape.threads().saturating_mul(EXPECTED_BYTES_FOR_THREAD));
         let buffers = marked.expected_buffers(marking);
-        let layout = Layout::new(
-            &marking.planes,
-            buffers.iter().copied().filter(|((start, end), _)| end - start <= most_bytes),
-        );
+        let forecast = Arc::clone(&patched.forecast);
+        let expected = lock(&forecast).of(&buffers);
         let unseen_writes: Option<Vec<ByteRange>> = marked.tensors().filter(|_| !twin.is_partial);
         let id = if matches!(ordered.id, StreamId::GraphNode(_)) {
             self.stream_of(stream).id
@@ -98,7 +90,12 @@ impl Watch {
                 context.device,
                 id,
             )?;
-            let (window, ticket) = recorder.prepare(cuda, layout, stream)?;
+            let (window, ticket) = recorder.prepare(
+                cuda,
+                &marking.planes,
+                expected.as_ref().unwrap_or(&buffers),
+                stream,
+            )?;
             Some((recorder, window, ticket))
         });
         let (started, running) = match prepared {
@@ -130,15 +127,23 @@ impl Watch {
         };
         let Started { result, is_twin, .. } = started;
         let mut shadow = self.shadow_as_is();
-        let judge = move |shadow: &mut ShadowState, touched: Option<Touched>| {
-            if result.is_ok() {
-                judged.judge(shadow, touched.filter(|_| is_twin));
-            }
-        };
-        shadow.deferred.push(running, Box::new(judge));
         // The host may be polling a flag, in place of a wait that could be seen.
         let may_signal = twin.orders
             && buffers.iter().any(|&(range, _)| shadow.memory.watched().overlaps(range));
+        let judge = move |shadow: &mut ShadowState, touched: Option<Touched>| {
+            let mut touched = touched.filter(|_| is_twin);
+            match &mut touched {
+                Some(it) if !it.is_whole => lock(&forecast).expect_all(&buffers),
+                Some(it) if it.took_slots || expected.is_none() => {
+                    lock(&forecast).learn(&buffers, &mut it.bitmaps)
+                }
+                _ => {}
+            }
+            if result.is_ok() {
+                judged.judge(shadow, touched);
+            }
+        };
+        shadow.deferred.push(running, Box::new(judge));
         drop((shadow, recorders));
         if may_signal {
             drop(self.shadow());

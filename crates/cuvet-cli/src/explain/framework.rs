@@ -37,27 +37,21 @@ impl Framework {
     }
 
     /// `later` is the stream of the second access. With `is_reused`, its buffer is newer than the first.
-    pub fn fix_for_race(
-        self,
-        later: Option<StreamName>,
-        is_reused: bool,
-        first: &str,
-        second: &str,
-    ) -> String {
+    pub fn fix_for_race(self, later: Option<StreamName>, is_reused: bool) -> &'static str {
         match (self, later, is_reused) {
-            (_, None, _) => format!("wait for {first} first, with its stream's `synchronize()`"),
-            (Self::PyTorch, _, true) => format!(
-                "call `tensor.record_stream(stream)` with the stream of {first}, before the older tensor is freed"
-            ),
-            (Self::CuPy, _, true) => {
-                format!("keep the older array until the stream of {first} has finished with it")
+            (_, None, _) => "wait for the earlier access first, with its stream's `synchronize()`",
+            (Self::PyTorch, _, true) => {
+                "before the older tensor is freed, call `tensor.record_stream(other)`, where `other` is the stream of the earlier access"
             }
-            (Self::PyTorch, ..) => format!(
-                "call `stream.wait_stream(other)` before {second}, where `other` is the stream of {first}"
-            ),
-            (Self::CuPy, ..) => format!(
-                "call `stream.wait_event(other.record())` before {second}, where `other` is the stream of {first}"
-            ),
+            (Self::CuPy, _, true) => {
+                "keep the older array until the other stream has finished with it"
+            }
+            (Self::PyTorch, ..) => {
+                "call `stream.wait_stream(other)` first, where `other` is the stream of the earlier access"
+            }
+            (Self::CuPy, ..) => {
+                "call `stream.wait_event(other.record())` first, where `other` is the stream of the earlier access"
+            }
         }
     }
 }

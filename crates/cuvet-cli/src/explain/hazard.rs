@@ -110,16 +110,16 @@ impl Writer<'_> {
             self.out.buffer = Some(buffer.clone());
         }
         if is_reused {
-            self.note(format!(
-                "{first} was given an older buffer at this address, which has been freed since"
-            ));
+            self.note(
+                "the earlier access was to an older buffer at this address, since freed".to_owned(),
+            );
         }
         let framework = Framework::of([&later.actor, &earlier.actor], buffer);
-        let own_fix = framework.map(|it| it.fix_for_race(later.stream, is_reused, &first, &second));
+        if let Some(framework) = framework.filter(|_| later.stream != Some(StreamName::Graph)) {
+            self.out.help = Some(framework.fix_for_race(later.stream, is_reused).into());
+            return;
+        }
         self.out.help = Some(match later.stream {
-            stream if stream != Some(StreamName::Graph) && own_fix.is_some() => {
-                own_fix.unwrap_or_default()
-            }
             None => format!("wait for {first} first, with `cudaStreamSynchronize` or an event"),
             Some(StreamName::Graph) if earlier.stream == later.stream => {
                 "order the two with an edge, or with an event while the graph is captured".into()

@@ -9,6 +9,9 @@ use object::elf;
 
 pub struct Jump {
     pub name: String,
+    /// With one, only a reference to that version finds it. Of two jumps with one name, the later is
+    /// tried first.
+    pub version: Option<&'static str>,
     /// It goes to so many bytes past this symbol.
     pub target: String,
     pub offset: usize,
@@ -23,7 +26,10 @@ const SEGMENTS: usize = 4;
 /// Of a symbol, and of a relocation.
 const ENTRY_BYTES: usize = 24;
 const CODE_BYTES: usize = 8;
-const DYNAMIC_BYTES: usize = 16 * 9;
+const DYNAMIC_BYTES: usize = 16 * 12;
+/// The first index of a version that no plain reference matches.
+const FIRST_VERSION: usize = 3;
+const DEFINITION_BYTES: usize = 20;
 
 #[derive(Default)]
 struct Bytes(Vec<u8>);
@@ -64,6 +70,7 @@ impl Bytes {
     }
 }
 
+/// Some jump must have a version.
 pub fn library(jumps: &[Jump]) -> Vec<u8> {
     let (count, mut file) = (jumps.len(), Bytes::default());
     file.0.resize(HEADER_BYTES + SEGMENTS * SEGMENT_BYTES, 0);
@@ -76,7 +83,30 @@ pub fn library(jumps: &[Jump]) -> Vec<u8> {
         names.push(file.0.len() - strings);
         file.0.extend(name.bytes().chain([0]));
     }
+    let versions = Vec::from_iter(BTreeSet::from_iter(jumps.iter().filter_map(|it| it.version)));
+    let mut version_names = Vec::new();
+    for version in &versions {
+        version_names.push(file.0.len() - strings);
+        file.0.extend(version.bytes().chain([0]));
+    }
     let string_bytes = file.0.len() - strings;
+
+    let symbol_versions = file.align(8);
+    let index = |version| {
+        (FIRST_VERSION + versions.partition_point(|&it| it < version))
+            | usize::from(elf::VERSYM_HIDDEN)
+    };
+    let indices = jumps.iter().map(|it| it.version.map_or(elf::VER_NDX_GLOBAL.into(), index));
+    file.put(
+        2,
+        [0].into_iter().chain(indices).chain(targets.iter().map(|_| elf::VER_NDX_GLOBAL.into())),
+    );
+    let definitions = file.align(8);
+    for (position, (version, name)) in versions.iter().zip(version_names).enumerate() {
+        let next = if position + 1 < versions.len() { DEFINITION_BYTES + 8 } else { 0 };
+        file.put(2, [elf::VER_DEF_CURRENT.into(), 0, FIRST_VERSION + position, 1]);
+        file.put(4, [elf::hash(version.as_bytes()) as usize, DEFINITION_BYTES, next, name, 0]);
+    }
 
     // Every lookup in the process comes here, so most buckets are empty.
     let (mut buckets, mut chains) = (vec![0; 4 * count + 1], vec![0; 1 + names.len()]);
@@ -116,6 +146,9 @@ pub fn library(jumps: &[Jump]) -> Vec<u8> {
         (elf::DT_RELA, relocations),
         (elf::DT_RELASZ, count * ENTRY_BYTES),
         (elf::DT_RELAENT, ENTRY_BYTES),
+        (elf::DT_VERSYM, symbol_versions),
+        (elf::DT_VERDEF, definitions),
+        (elf::DT_VERDEFNUM, versions.len()),
         (elf::DT_NULL, 0),
     ] {
         file.put(8, [tag as usize, value]);

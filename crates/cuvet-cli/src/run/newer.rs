@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuvet_driver::{ROWS, Row};
+use cuvet_operands::MAX_FUNCTIONS;
 use cuvet_wire::newer::*;
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
@@ -39,7 +40,12 @@ pub fn provide(driver: Option<&Path>, command: &mut Command) -> Result<PathBuf, 
     for row in ROWS {
         for name in symbols(row) {
             if calls.remove(&name) && row.since > LAST_EXPORTED_RELEASE {
-                jumps.push(Jump { target: format!("{PREFIX}{name}"), offset: 0, name });
+                jumps.push(Jump {
+                    target: format!("{PREFIX}{name}"),
+                    offset: 0,
+                    name,
+                    version: None,
+                });
             }
         }
     }
@@ -53,11 +59,29 @@ pub fn provide(driver: Option<&Path>, command: &mut Command) -> Result<PathBuf, 
     command
         .env(UNKNOWN_CALLS_VARIABLE, Vec::from_iter(calls.iter().map(String::as_str)).join("\n"));
     for (position, name) in calls.into_iter().enumerate() {
-        jumps.push(Jump { name, target: SPARES.to_owned(), offset: position * SPARE_BYTES });
+        jumps.push(Jump {
+            name,
+            version: None,
+            target: SPARES.to_owned(),
+            offset: position * SPARE_BYTES,
+        });
     }
     for (position, function) in cuvet_operands::functions().iter().enumerate() {
-        let (name, target) = (function.symbol.clone(), LIBRARY_CALLS.to_owned());
-        jumps.push(Jump { name, target, offset: position * SPARE_BYTES });
+        // The simulated device's cuBLAS has no versions either.
+        let is_plain = function.versions().is_empty()
+            || (driver.is_none() && function.symbol.starts_with("cublas"));
+        let versions = function.versions().iter().map(|it| it.to_str().ok());
+        for (table, version) in
+            [None].into_iter().chain(versions).enumerate().skip(usize::from(!is_plain))
+        {
+            let (name, target) = (function.symbol.clone(), LIBRARY_CALLS.to_owned());
+            jumps.push(Jump {
+                name,
+                version,
+                target,
+                offset: (table * MAX_FUNCTIONS + position) * SPARE_BYTES,
+            });
+        }
     }
     let library = jumps::library(&jumps);
     let folder = cache::library_entry(&cache::digest(&library))?;

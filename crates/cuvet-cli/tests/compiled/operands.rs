@@ -41,6 +41,27 @@ const LIBRARY: &str = r#"
     int cufftExecR2C(int plan, float* in, float* out) { return launch(); }
 "#;
 
+/// Builds that as `libcublas.so.12` and `libcublas.so.13`, whose symbols have the versions of NVIDIA's.
+fn build_libraries(project: &Project) {
+    for release in [12, 13] {
+        let versions = format!(
+            "libcublas.so.{release} {{ cublas*; }}; libcufft.so.12 {{ cufft*; }}; libcurand.so.10 {{ curand*; }};"
+        );
+        std::fs::write(project.0.path().join("versions"), versions).unwrap();
+        let flags = format!("-DRELEASE={release} -Wl,--version-script=versions");
+        compile(project, &format!("-shared -fPIC library.c {flags} -o libcublas.so.{release}"));
+    }
+}
+
+fn compile(project: &Project, line: &str) {
+    let mut command = Command::new("cc");
+    expect(
+        &command.arg("-std=gnu17").args(line.split(' ')).current_dir(&project.0).output().unwrap(),
+        0,
+        "",
+    );
+}
+
 const PROGRAM: &str = r#"
     #include <dlfcn.h>
     #include <stdio.h>
@@ -86,13 +107,7 @@ fn operands_are_held_to_their_buffers_however_the_function_is_found() {
     }
     let program = format!("#include <initializer_list>{PROGRAM}");
     let project = Project::new(&[("library.c", LIBRARY), ("app.cu", &program)]);
-    for release in [12, 13] {
-        let line = format!(
-            "-std=gnu17 -shared -fPIC library.c -DRELEASE={release} -o libcublas.so.{release}"
-        );
-        let built = Command::new("cc").args(line.split(' ')).current_dir(&project.0).output();
-        expect(&built.unwrap(), 0, "");
-    }
+    build_libraries(&project);
     let link = "cc app.cu ./libcublas.so.13 -Xlinker --allow-shlib-undefined -ldl -o app";
     expect(&project.cuvet(link), 0, "");
     let run = |case| project.cuvet(&format!("run --device sim --json report.json ./app {case}"));
@@ -132,4 +147,40 @@ fn operands_are_held_to_their_buffers_however_the_function_is_found() {
     let coverage = &serde_json::from_slice::<Value>(&report).unwrap()["coverage"];
     assert_eq!([&coverage["checked"], &coverage["checked_at_call"]], [0, 1]);
     expect(&run("linked"), 86, "app.cu:34");
+}
+
+/// Its call of the library is a jump, so the return address is the host's.
+const PLUG_IN: &str = r#"
+    int cublasSgemm_v2();
+    int multiply(void* handle, int ta, int tb, int m, int n, int k, float* alpha, float* a, int lda, float* b,
+                 int ldb, float* beta, float* c, int ldc) {
+      return cublasSgemm_v2(handle, ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    }
+"#;
+
+const HOST: &str = r#"
+    #include <dlfcn.h>
+    #include <stdio.h>
+    __attribute__((weak)) int cufftPlan1d();
+    int main() {
+      printf("%s\n", cufftPlan1d ? "bound" : "absent");
+      int (*older)() = dlsym(dlopen("./12.so", RTLD_NOW), "multiply");
+      int (*newer)() = dlsym(dlopen("./13.so", RTLD_NOW), "multiply");
+      for (int turn = 0; turn < 4; turn++) (turn % 2 ? newer : older)(0L, 0, 0, 0, 0, 0, 0L, 0L, 1, 0L, 2, 0L, 0L, 3);
+    }
+"#;
+
+#[test]
+fn each_reference_gets_the_release_that_it_gets_natively() {
+    let project = Project::new(&[("library.c", LIBRARY), ("plug_in.c", PLUG_IN), ("host.c", HOST)]);
+    build_libraries(&project);
+    for release in [12, 13] {
+        compile(
+            &project,
+            &format!("-O2 -shared -fPIC plug_in.c ./libcublas.so.{release} -o {release}.so"),
+        );
+    }
+    compile(&project, "-fPIE -pie host.c -ldl -o host");
+    let printed = text(&project.cuvet("run --device sim ./host").stdout);
+    assert_eq!(printed, format!("absent\n{}", "release 12: 1 2 3\nrelease 13: 1 2 3\n".repeat(2)));
 }

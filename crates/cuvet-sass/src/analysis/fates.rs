@@ -36,8 +36,11 @@ enum Effect {
 
 fn effect(instruction: &Instruction) -> Effect {
     let Instruction { row, .. } = instruction;
-    let is_variable = |source: &Source| *source != Source::Register(Register::ZERO);
-    let sources = || instruction.sources().map(|it| it.0).filter(is_variable).count();
+    let given = || {
+        instruction.sources().map(|it| it.0).filter(|&it| it != Source::Register(Register::ZERO))
+    };
+    let sources = || given().count();
+    let variables = || given().filter(|it| !matches!(it, Source::Immediate(_))).count();
     match (row.role, row.name) {
         (Role::Control(Flow::Branch | Flow::IndirectBranch | Flow::Exit), _) => Effect::Decides,
         (Role::Memory, _) => match instruction.accesses()[..] {
@@ -60,6 +63,9 @@ fn effect(instruction: &Instruction) -> Effect {
             Effect::Reshapes
         }
         (_, "HADD2") if sources() == 1 => Effect::Reshapes,
+        // With a second operand, it may mask or replace the very bits that are used.
+        (Role::Logic, _) if variables() > 1 => Effect::Unknown,
+        (Role::Shift, _) if instruction.word.form() != 4 => Effect::Unknown,
         (Role::Logic | Role::Shift, _) => Effect::Reshapes,
         (_, "F2F" | "F2FP" | "F2I" | "F2IP" | "I2F" | "I2FP" | "I2I" | "I2IP" | "SGXT") => {
             Effect::Reshapes

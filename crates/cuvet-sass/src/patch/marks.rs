@@ -15,6 +15,8 @@ use crate::sites::Site;
 
 /// The most marks that one store leaves.
 const MAX_STORE_BYTES: u32 = 8;
+/// An instruction's own offset is less than this.
+const OFFSET_LIMIT: i32 = 1 << 23;
 
 impl<'a> Patcher<'a> {
     pub(super) fn mark_of(&self, index: usize) -> Option<&'a Mark> {
@@ -51,13 +53,12 @@ impl<'a> Patcher<'a> {
         fast.emit(encode::shift_right(page, (address, address.plus(1)), PAGE_SHIFT as u8));
         fast.emit(encode::shift_and_add(entry, page, 3, Register::ZERO));
         fast.emit(encode::and(entry, entry, TABLE_BYTES - 8));
+        let table = mark.plane as i32 * TABLE_BYTES as i32;
+        if table >= OFFSET_LIMIT {
+            fast.emit(encode::add(entry, Register::TRUE, entry, OFFSET_LIMIT));
+        }
         self.load_window(fast, entry.plus(1));
-        fast.emit(encode::load_global_pair(
-            entry,
-            entry,
-            mark.plane as i32 * TABLE_BYTES as i32,
-            architecture,
-        ));
+        fast.emit(encode::load_global_pair(entry, entry, table % OFFSET_LIMIT, architecture));
         let mut failure = Failure::new(&scratch);
         failure.narrow(fast, guard, entry, Comparison::NotEqual, page.into());
         if access.is_partial {

@@ -205,6 +205,11 @@ KERNEL fate_staged(float* out, const float* in) {
 
 KERNEL fate_bit(unsigned* words, unsigned bit) { words[INDEX] |= bit; }
 
+KERNEL fate_field(unsigned* out, const unsigned* words, int first, unsigned digit) {
+  unsigned word = (words[INDEX] & ~(255 << first)) | digit << first;
+  out[word >> first & 255] = 1;
+}
+
 KERNEL fate_scanned(float* out, const float* in, int n) {
 #pragma unroll 1
   for (int i = 1; i < n; i++) out[i] = out[i / 2] + in[i];

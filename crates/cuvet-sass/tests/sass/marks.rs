@@ -24,6 +24,7 @@ fn a_value_is_used_only_if_nothing_may_discard_it() {
             ("fate_padded", &[Fate::Unknown]),
             ("fate_staged", &[Fate::Unknown]),
             ("fate_bit", &[Fate::Unknown]),
+            ("fate_field", &[Fate::Unknown]),
         ] {
             let mut found = Vec::from_iter(marking(name).readers.iter().map(|it| it.fate));
             found.dedup();
