@@ -31,7 +31,7 @@ unsafe extern "C" fn compile(
     caller: usize,
 ) -> c_int {
     let loaded = Loaded::now();
-    let Some(real) = loaded.for_call(caller, NAME) else { return INTERNAL_ERROR };
+    let Some(real) = loaded.for_call(caller, NAME.into()) else { return INTERNAL_ERROR };
     // SAFETY: NVRTC's function of this name has this type.
     let real = unsafe { std::mem::transmute::<usize, Compile>(real) };
     // SAFETY: the program gives `count` C strings, and what is malformed goes to NVRTC as it is.

@@ -74,6 +74,16 @@ fn so_do_those_built_for_debugging() {
 }
 
 #[test]
+fn so_do_the_instructions_of_tensor_memory() {
+    let source = std::path::Path::new("tests/sass/tensor_memory.ptx");
+    let Some(cubin) = cuvet_testing::output_of("ptxas -arch=sm_100a", source) else { return };
+    assert_agrees(&words(&cubin, ""), 100);
+    let module = Module::parse(&cubin).unwrap();
+    let unchecked = cuvet_sass::unchecked_in(&Kernel::read(&module, "tensor_memory").unwrap());
+    assert_eq!(unchecked, ["UTCHMMA", "UTCIMMA", "UTCOMMA"]);
+}
+
+#[test]
 fn addresses_are_followed_to_their_roots() {
     for compiled in ARCHITECTURES.into_iter().filter_map(Compiled::of) {
         // The offsets of the arguments that each root is certain to include, and whether the table is needed.
