@@ -59,7 +59,7 @@ impl Session {
 
     /// The bytes of each operand, and `?` if the call reaches more.
     fn sizes(&mut self, symbol: &str, words: &[i64]) -> String {
-        let Operands { known, is_incomplete } = self.operands(symbol, words);
+        let Operands { known, is_incomplete, .. } = self.operands(symbol, words);
         let sizes = known.iter().map(|it| it.extent().1.to_string());
         Vec::from_iter(sizes.chain(is_incomplete.then(|| "?".into()))).join(" ")
     }

@@ -12,8 +12,11 @@ pub const WORD_SPAN: u64 = 32;
 pub struct Bitmap {
     /// The address that the first bit of word 0 stands for.
     origin: u64,
-    /// Each has a word's index in its high half and the word in its low half. They are not sorted.
+    /// Each has a word's index in its high half and the word in its low half. They are sorted when needed.
     changes: Vec<u64>,
+    /// The least and the greatest of them.
+    ends: Option<(u64, u64)>,
+    is_sorted: bool,
 }
 
 /// The result of [`Bitmap::unpack`].
@@ -27,7 +30,8 @@ pub struct Unpacked {
 impl Bitmap {
     /// Each change has a word's index in its high half and the word in its low half.
     pub fn from_changes(origin: u64, changes: Vec<u64>) -> Self {
-        Self { origin, changes }
+        let ends = changes.iter().min().copied().zip(changes.iter().max().copied());
+        Self { origin, changes, ends, is_sorted: false }
     }
 
     pub fn from_words(origin: u64, words: impl Iterator<Item = u32>) -> Self {
@@ -38,7 +42,7 @@ impl Bitmap {
                 previous = word;
             }
         }
-        Self { origin, changes }
+        Self::from_changes(origin, changes)
     }
 
     pub fn change_count(&self) -> usize {
@@ -47,8 +51,13 @@ impl Bitmap {
 
     /// The smallest range of whole words that contains every set bit.
     pub fn hull(&self) -> Option<ByteRange> {
-        let (first, last) = (self.changes.iter().min()?, self.changes.iter().max()?);
-        Some((self.address(*first), self.address(*last)))
+        self.ends.map(|(first, last)| (self.address(first), self.address(last)))
+    }
+
+    fn sort(&mut self) {
+        if !std::mem::replace(&mut self.is_sorted, true) {
+            self.changes.sort_unstable();
+        }
     }
 
     /// The bytes whose bit is set in any of the bitmaps, in at most `max_ranges` ranges.
@@ -74,7 +83,7 @@ impl Bitmap {
     pub fn within<'a>(&'a mut self, set: &'a ByteSet) -> impl Iterator<Item = ByteRange> {
         let hull = self.hull().filter(|&hull| set.overlaps(hull));
         if hull.is_some() {
-            self.changes.sort_unstable();
+            self.sort();
         }
         let own = &*self;
         hull.into_iter()
@@ -88,7 +97,7 @@ impl Bitmap {
 
     /// The set bytes in ascending order. Neighbouring ranges may touch.
     fn ranges(&mut self) -> impl Iterator<Item = ByteRange> {
-        self.changes.sort_unstable();
+        self.sort();
         self.ranges_in(EVERYWHERE)
     }
 

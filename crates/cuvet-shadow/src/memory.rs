@@ -77,8 +77,11 @@ pub struct ShadowMemory<A> {
     unwritten: Unwritten,
     /// The unwritten ranges as a kernel was last given them.
     list: RangeList,
-    /// Oldest first.
-    first_writes: VecDeque<(ByteRange, A)>,
+    /// Oldest first, each with the count of reuses at its time.
+    first_writes: VecDeque<(ByteRange, A, u64)>,
+    /// How often addresses have been handed out, and that count at the last time for each.
+    reuses: u64,
+    reused_at: RangeMap<u64, u64>,
     has_foreign_handles: bool,
 }
 
@@ -97,6 +100,8 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
             unwritten: Unwritten::default(),
             list: RangeList::default(),
             first_writes: VecDeque::new(),
+            reuses: 0,
+            reused_at: RangeMap::new(),
             has_foreign_handles: false,
         }
     }
@@ -137,8 +142,8 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
     /// The driver has made an allocation. It replaces whatever was known of these addresses.
     pub fn allocate(&mut self, range: ByteRange, kind: MemoryKind) {
         let (start, end) = range;
-        self.forget_history(range);
         self.free(range);
+        self.forget_history(range);
         self.allocations.insert(start..end, (start, kind));
         self.allocated.insert(range);
         match kind {
@@ -176,6 +181,7 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
         self.allocated.remove(range);
         self.host.remove(range);
         self.allocations.remove(start..end);
+        self.reused_at.remove(start..end);
     }
 
     /// These bytes count as written for the rest of their life, and the host's accesses go unseen.
@@ -197,8 +203,12 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
         let first_written: ByteSet = self.unwritten.intersection(written).collect();
         for (start, end) in first_written.difference(copied).ranges().take(MAX_LISTED_WRITES) {
             match self.first_writes.back_mut() {
-                Some(((_, last_end), by)) if by == actor && *last_end == start => *last_end = end,
-                _ => self.first_writes.push_back(((start, end), actor.clone())),
+                Some(((_, last_end), by, at))
+                    if by == actor && *last_end == start && *at == self.reuses =>
+                {
+                    *last_end = end
+                }
+                _ => self.first_writes.push_back(((start, end), actor.clone(), self.reuses)),
             }
         }
         let excess = self.first_writes.len().saturating_sub(MAX_REMEMBERED_WRITES);
@@ -233,7 +243,12 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
         let block = self.blocks.get_key_value(&address).map(|(range, _)| (range.start, range.end));
         let (low, high) = block.or(self.allocation_at(address)).unwrap_or(unwritten);
         let clip = |(start, end): ByteRange| (start.max(low), end.min(high));
-        let writes = self.first_writes.iter().map(|(range, actor)| (clip(*range), actor));
+        let is_current = |&&((start, end), _, at): &&(ByteRange, A, u64)| {
+            self.reused_at.overlapping(start..end).all(|(_, &reused)| reused <= at)
+        };
+        let writes =
+            self.first_writes.iter().filter(|it| it.0.0 < high && low < it.0.1).filter(is_current);
+        let writes = writes.map(|(range, actor, _)| (clip(*range), actor));
         let writes = writes.filter(|((start, end), _)| start < end).take(MAX_LISTED_WRITES);
         let writes = writes.map(|(range, actor)| (range, actor.clone())).collect();
         Origin { range: clip(unwritten), writes }
@@ -276,7 +291,8 @@ impl<A: Clone + PartialEq> ShadowMemory<A> {
 
     /// Forgets the writes and the blocks that overlap addresses which are being reused.
     fn forget_history(&mut self, (start, end): ByteRange) {
-        self.first_writes.retain(|&((from, to), _)| to <= start || end <= from);
+        self.reuses += 1;
+        self.reused_at.insert(start..end, self.reuses);
         let reused = Vec::from_iter(self.blocks.overlapping(start..end).map(|it| it.0.clone()));
         for block in reused {
             // The list is cut at the block's ends, which may lie outside the reused addresses.

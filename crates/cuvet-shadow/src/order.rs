@@ -103,6 +103,10 @@ pub struct Order<A> {
     events: FxHashMap<u64, VectorClock>,
     /// Oldest first.
     pending: VecDeque<Pending<A>>,
+    /// At least the total size of their footprints.
+    size_bound: usize,
+    /// The times of the copies of host memory, some of which may no longer be pending.
+    host_copies: Vec<Timestamp>,
     now: Timestamp,
     /// How many created streams have been used. Reports number them in that order.
     numbered_streams: u64,
@@ -119,6 +123,8 @@ impl<A> Default for Order<A> {
             live_streams: FxHashMap::default(),
             events: FxHashMap::default(),
             pending: VecDeque::new(),
+            size_bound: 0,
+            host_copies: Vec::new(),
             now: 0,
             numbered_streams: 0,
             has_overlapped: false,
@@ -153,10 +159,13 @@ impl<A: Clone> Order<A> {
     ) -> Option<Race<A>> {
         let (id, timeline) = self.timeline(stream);
         let (stream_name, mut clock) = (timeline.name, std::mem::take(&mut timeline.clock));
-        self.join_waits_on_device(&mut work, &mut clock);
+        let positions = self.join_waits_on_device(&mut work, &mut clock);
 
         let mut race = None;
-        let unordered = self.pending.iter().rev().filter(|other| !other.happens_before(&clock));
+        let unordered = positions
+            .iter()
+            .map(|&it| &self.pending[it])
+            .filter(|other| !other.happens_before(&clock));
         for other in unordered.clone() {
             self.has_overlapped = true;
             self.misses.overlapped_unknown_work |= other.work.footprint.is_unknown;
@@ -203,20 +212,25 @@ impl<A: Clone> Order<A> {
     }
 
     /// Makes exact the footprints that may conflict with `work`, and adds to `clock` the work that
-    /// it may have waited for on the device.
-    fn join_waits_on_device(&mut self, work: &mut Work<A>, clock: &mut VectorClock) {
-        for other in self.pending.iter_mut().rev() {
+    /// it may have waited for on the device. Returns the positions of all pending work that may not
+    /// happen before it, latest first.
+    fn join_waits_on_device(&mut self, work: &mut Work<A>, clock: &mut VectorClock) -> Vec<usize> {
+        let mut positions = Vec::new();
+        for (position, other) in self.pending.iter_mut().enumerate().rev() {
             if other.happens_before(clock) {
                 continue;
             }
+            positions.push(position);
             if work.footprint.may_conflict(&other.work.footprint) {
                 let are_complete = [work.footprint.unpack(), other.work.footprint.unpack()];
                 self.misses.truncated_footprint |= are_complete.contains(&false);
+                self.size_bound += other.work.footprint.size();
             }
             if work.may_wait_for(&other.work) {
                 clock.join(&other.clock);
             }
         }
+        positions
     }
 
     fn remember(&mut self, mut new: Pending<A>) {
@@ -229,13 +243,22 @@ impl<A: Clone> Order<A> {
             new.work.synchronizes |= last.work.synchronizes;
             self.pending.pop_back();
         }
+        if new.work.copies_host_memory() {
+            let pending = &self.pending;
+            self.host_copies
+                .retain(|time| pending.binary_search_by_key(time, |it| it.time).is_ok());
+            self.host_copies.push(new.time);
+        }
+        self.size_bound += new.work.footprint.size();
         self.pending.push_back(new);
 
-        let mut ranges: usize = self.pending.iter().map(|it| it.work.footprint.size()).sum();
-        while (self.pending.len() > MAX_PENDING || ranges > MAX_PENDING_RANGES)
+        if self.size_bound > MAX_PENDING_RANGES {
+            self.size_bound = self.pending.iter().map(|it| it.work.footprint.size()).sum();
+        }
+        while (self.pending.len() > MAX_PENDING || self.size_bound > MAX_PENDING_RANGES)
             && let Some(oldest) = self.pending.pop_front()
         {
-            ranges -= oldest.work.footprint.size();
+            self.size_bound = self.size_bound.saturating_sub(oldest.work.footprint.size());
             self.misses.dropped_work |= self.timelines.len() > 1;
         }
     }
@@ -287,12 +310,17 @@ impl<A: Clone> Order<A> {
 
     /// The host memory that pending copies read. The host must not write it.
     pub fn copy_sources(&self) -> impl Iterator<Item = ByteRange> {
-        self.pending.iter().flat_map(|pending| pending.work.host_source.ranges())
+        self.pending_host_copies().flat_map(|work| work.host_source.ranges())
     }
 
     /// The host memory that pending copies write. The host must neither read nor write it.
     pub fn copy_targets(&self) -> impl Iterator<Item = ByteRange> {
-        self.pending.iter().flat_map(|pending| pending.work.host_target.ranges())
+        self.pending_host_copies().flat_map(|work| work.host_target.ranges())
+    }
+
+    fn pending_host_copies(&self) -> impl Iterator<Item = &Work<A>> {
+        let position = |time| self.pending.binary_search_by_key(time, |it| it.time).ok();
+        self.host_copies.iter().filter_map(position).map(|position| &self.pending[position].work)
     }
 
     /// The host has waited for a stream.

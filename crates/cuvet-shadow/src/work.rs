@@ -103,6 +103,10 @@ impl<A> Work<A> {
         Some(Conflict { bytes, earlier: Act::Reads, later })
     }
 
+    pub(crate) fn copies_host_memory(&self) -> bool {
+        !(self.host_source.is_empty() && self.host_target.is_empty())
+    }
+
     /// Stops holding the host to this copy.
     pub(crate) fn release_host(&mut self) {
         (self.host_source, self.host_target) = Default::default();

@@ -55,8 +55,8 @@ def main():
     # Operators that cannot be repeated to the bit give a warning.
     torch.use_deterministic_algorithms(True, warn_only=True)
     for operator in op_db[shard::shards]:
-        # New memory stays unwritten, for `--uninit`, unless it is the result.
-        gives_unwritten = "empty" in operator.name or operator.name.startswith("resize")
+        # New memory stays unwritten, for `--uninit`, unless it is in the result, as padding may be.
+        gives_unwritten = any(it in operator.name for it in ["empty", "resize", "_attention_forward"])
         torch.utils.deterministic.fill_uninitialized_memory = gives_unwritten
         for dtype in [it for it in TYPES if it in operator.supported_dtypes("cuda")]:
             with warnings.catch_warnings(record=True) as warned:

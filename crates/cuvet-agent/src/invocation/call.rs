@@ -1,5 +1,6 @@
 //! Forwards a call, and describes it for the ledger.
 
+use cuvet_binary::closed::is_nvidias;
 use cuvet_driver::{CUDA_ERROR_NOT_FOUND, CUresult, CUstream};
 use cuvet_ledger::event::{Call, Event, KernelId};
 
@@ -8,6 +9,7 @@ use super::frame::{Frame, WORDS};
 use crate::host::thread::{runtime_call, thread_id};
 use crate::journal::Journal;
 use crate::memory::Tracker;
+use crate::stack::{Library, in_load_order};
 
 /// The driver's function that a call is meant for.
 #[derive(Clone, Copy)]
@@ -44,6 +46,12 @@ impl<'a> Invocation<'a> {
     /// Those past the call's own arguments hold anything.
     pub fn words(&self) -> [u64; WORDS] {
         self.frame.words
+    }
+
+    /// Whether it comes from one of NVIDIA's libraries, each of which has its own copy of the runtime.
+    pub fn is_from_library(&self) -> bool {
+        let has_caller = |it: &Library| (it.start..it.end).contains(&self.frame.caller.instruction);
+        in_load_order().into_iter().find(has_caller).is_some_and(|it| is_nvidias(&it.path))
     }
 
     pub fn forward(&mut self) -> CUresult {

@@ -7,7 +7,9 @@ use crate::library::lookup::seen_from;
 /// The function that the agent's own hides. Its caller could not have been loaded without one.
 pub fn original(library: &CStr, symbol: &str, own: usize) -> usize {
     let symbol = CString::new(symbol).unwrap_or_default();
-    let find = |library: &str| seen_from(library, symbol.as_c_str().into()).filter(|&address| address != own);
+    let find = |library: &str| {
+        seen_from(library, symbol.as_c_str().into()).filter(|&address| address != own)
+    };
     // Some builds give their libraries other names.
     let loaded = || crate::stack::list_if_changed(&mut (0, 0)).unwrap_or_default().into_iter();
     find(&library.to_string_lossy()).or_else(|| loaded().find_map(|it| find(&it.path))).unwrap_or(0)

@@ -25,10 +25,10 @@ pub fn library_entry_point() -> Option<String> {
     let mut frames = [std::ptr::null_mut(); MAX_FRAMES];
     // SAFETY: there is room for so many.
     let count = unsafe { libc::backtrace(frames.as_mut_ptr(), MAX_FRAMES as i32) } as usize;
-    let places = frames[..count].iter().filter_map(|&address| file_and_function(address));
-    places
-        .skip_while(|(file, _)| !is_nvidias(file))
-        .take_while(|(file, _)| is_nvidias(file))
-        .last()?
-        .1
+    let mut places = frames[..count].iter().filter_map(|&address| file_and_function(address));
+    // One library's call of another passes through the agent, in which the stack also starts.
+    let (agent, _) = places.next()?;
+    let places =
+        places.filter(|(file, _)| *file != agent).skip_while(|(file, _)| !is_nvidias(file));
+    places.take_while(|(file, _)| is_nvidias(file)).last()?.1
 }

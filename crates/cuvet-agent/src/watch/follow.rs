@@ -66,7 +66,7 @@ impl Watch {
             Operation::Transfer(ref transfer) => {
                 let stream =
                     self.live(transfer.stream.unwrap_or(pending.call.callee.default_stream))?;
-                self.transfer(transfer, stream, pending.call.described(), || pending.perform())
+                self.transfer(transfer, stream, pending.call, pending.perform)
             }
             // The launch itself is told of once its kernel is known.
             Operation::Launch(ref launch) => {

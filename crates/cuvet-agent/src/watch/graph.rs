@@ -146,7 +146,7 @@ impl Watch {
             drop(self.take_turn(stream));
             let result = make().map_or_else(|error| error.code, |()| CUDA_SUCCESS);
             if result.is_ok() && self.is_on() {
-                self.note_moves(&[it], false, call.clone(), position.stream);
+                self.note_moves(&[it], (false, self.races), call.clone(), position.stream);
             }
             result
         };

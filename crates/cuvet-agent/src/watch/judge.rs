@@ -84,7 +84,13 @@ impl MarkedLaunch {
                 Touch::Atomic => &union(&[Touch::Write, Touch::OrderedWrite]),
                 _ => continue,
             };
-            for (run, reader) in met.ranges().flat_map(|run| self.readers(touched, number, run)) {
+            // A byte-wide atomic works on the whole word around its byte, and a field may have padding.
+            let is_part_of_word = |&(start, end): &ByteRange| plane.shift == 2 && end - start < 4;
+            for (run, reader) in met
+                .ranges()
+                .filter(|it| !is_part_of_word(it))
+                .flat_map(|run| self.readers(touched, number, run))
+            {
                 if let Some(load) = judge_load(shadow, run, reader, own_writes)
                     && worst.as_ref().is_none_or(|it| load.is_used && !it.is_used)
                 {

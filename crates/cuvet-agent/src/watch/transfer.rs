@@ -12,7 +12,12 @@ use smallvec::SmallVec;
 use super::library::is_in_known_call;
 use super::state::ShadowState;
 use super::watcher::Watch;
+use crate::invocation::Invocation;
 use crate::operation::{Move, Transfer, TransferKind};
+
+fn starts(moves: &[Move]) -> impl Iterator<Item = u64> {
+    moves.iter().flat_map(|it| [it.to, it.from]).flatten().map(|side| side.region.start)
+}
 
 impl Watch {
     /// `queue` makes the call, in this stream.
@@ -20,16 +25,16 @@ impl Watch {
         &self,
         transfer: &Transfer,
         stream: CUstream,
-        call: Call,
-        queue: impl FnOnce() -> CUresult,
+        call: &mut Invocation,
+        queue: impl FnOnce(&mut Invocation) -> CUresult,
     ) -> CUresult {
         if let TransferKind::Signals { waits } = transfer.kind {
-            self.signal(&transfer.moves, waits, stream, call);
-            return queue();
+            self.signal(&transfer.moves, waits, stream, call.described());
+            return queue(call);
         }
         // The call may block, on work that another thread has yet to let go on.
         drop(self.take_turn(stream));
-        let result = queue();
+        let result = queue(call);
         if result.is_ok() {
             let is_blocking = transfer.stream.is_none();
             let orders_all = is_blocking && transfer.kind == TransferKind::BetweenPeers;
@@ -41,7 +46,17 @@ impl Watch {
                 })
             };
             order_all();
-            self.note_moves(&transfer.moves, is_blocking, call, self.stream_of(stream));
+            // A library's known call is compared with other streams' work as a whole. And a library
+            // may wait for its copies of host memory by calls that the driver keeps private.
+            let finds_races = self.races
+                && !is_in_known_call()
+                && !(self.meets_watched_memory(&transfer.moves) && call.is_from_library());
+            self.note_moves(
+                &transfer.moves,
+                (is_blocking, finds_races),
+                call.described(),
+                self.stream_of(stream),
+            );
             order_all();
         }
         result
@@ -67,16 +82,23 @@ impl Watch {
         self.shadow_as_is().protect();
     }
 
+    fn meets_watched_memory(&self, moves: &[Move]) -> bool {
+        let shadow = self.shadow_as_is();
+        starts(moves).any(|start| shadow.memory.watched().contains(start))
+    }
+
     /// The moves of one call, which have no order among themselves.
-    pub(super) fn note_moves(&self, moves: &[Move], is_blocking: bool, call: Call, stream: Stream) {
-        // A library's call is compared with other streams' work as a whole.
-        let (own, finds_races) =
-            (SmallVec::<[Move; 1]>::from(moves), self.races && !is_in_known_call());
+    pub(super) fn note_moves(
+        &self,
+        moves: &[Move],
+        (is_blocking, finds_races): (bool, bool),
+        call: Call,
+        stream: Stream,
+    ) {
+        let (own, is_watched) =
+            (SmallVec::<[Move; 1]>::from(moves), self.meets_watched_memory(moves));
         let mut shadow = self.shadow_as_is();
-        let starts =
-            || moves.iter().flat_map(|it| [it.to, it.from]).flatten().map(|side| side.region.start);
-        let is_watched = starts().any(|start| shadow.memory.watched().contains(start));
-        let may_have_waited = starts().any(|start| {
+        let may_have_waited = starts(moves).any(|start| {
             !shadow.memory.allocated().contains(start) || shadow.memory.host().contains(start)
         });
         shadow.in_order(move |it| {

@@ -136,7 +136,7 @@ impl Watch {
         call: &Call,
     ) {
         _ = self.follow_steps(steps, executable.handle, stream, |step, position| {
-            let note = |it| self.note_moves(&[it], false, call.clone(), position.stream);
+            let note = |it| self.note_moves(&[it], (false, true), call.clone(), position.stream);
             match &step.action {
                 Action::Nothing | Action::Memory => {}
                 Action::Copy(copy) => note(Move::of_volume(copy)),
