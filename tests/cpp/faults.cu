@@ -70,6 +70,10 @@ int main(int, char** words) {
     device.synchronize();
     std::printf("%g\n", host[0]);  // finds stale-on-host
   }
+  if (is("stale-in-a-file")) {
+    cudaMemset(line.write(on_device()).data(), 0, 8);  // changes stale-in-a-file
+    std::printf("%zu\n", std::fwrite(host, 8, 2000, std::tmpfile()));  // finds stale-in-a-file
+  }
   if (is("none")) {
     // A kept pointer may reach what is still current, and may be passed while it is stale.
     line.write({1000, 1001}, on_host())[0] = 2;

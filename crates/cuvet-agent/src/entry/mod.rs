@@ -4,6 +4,7 @@ mod crash;
 mod dispatch;
 mod exit;
 mod stale_access;
+mod stale_io;
 mod start;
 mod table;
 mod threads;

@@ -6,6 +6,7 @@ use super::crash::machine_state;
 use crate::agent::Agent;
 use crate::host::thread::enter_agent;
 use crate::host::{allocator, signal_stack, stale_pages};
+use crate::stack::Registers;
 
 /// `SEGV_ACCERR`.
 const ACCESS_ERROR: i32 = 2;
@@ -22,8 +23,10 @@ pub fn repair(info: &libc::siginfo_t, context: &libc::ucontext_t) -> bool {
         allocator::without_malloc(|| {
             is_repaired = stale_pages::open_after_fault(address);
             if is_repaired {
-                // The driver's own accesses come from inside the agent, and are not reported.
-                enter_agent(|| report(address, context));
+                let (mut registers, is_write) = machine_state(context);
+                // Stacks hold return addresses, each of which stands for the byte before it.
+                registers.instruction += 1;
+                report(address, registers, is_write);
             }
         });
     });
@@ -32,12 +35,12 @@ pub fn repair(info: &libc::siginfo_t, context: &libc::ucontext_t) -> bool {
     is_repaired
 }
 
-fn report(address: u64, context: &libc::ucontext_t) {
+/// The driver's own accesses come from inside the agent, and are left out.
+pub fn report(address: u64, registers: Registers, is_write: Option<bool>) {
     let Some(agent) = Agent::started() else { return };
-    let (mut registers, is_write) = machine_state(context);
-    // Stacks hold return addresses, each of which stands for the byte before it.
-    registers.instruction += 1;
-    let journal = &mut agent.tracker.state().journal;
-    let call = journal.call("host", registers);
-    journal.send(Event::StaleAccess { call, address, is_write });
+    enter_agent(|| {
+        let journal = &mut agent.tracker.state().journal;
+        let call = journal.call("host", registers);
+        journal.send(Event::StaleAccess { call, address, is_write });
+    });
 }

@@ -26,18 +26,18 @@ static ON_LOAD: extern "C" fn() = {
     look_up
 };
 
-struct Next {
+pub struct Next {
     name: &'static CStr,
     address: AtomicUsize,
 }
 
 impl Next {
-    const fn new(name: &'static CStr) -> Self {
+    pub const fn new(name: &'static CStr) -> Self {
         Self { name, address: AtomicUsize::new(0) }
     }
 
     /// Another library's constructor may ask before the agent's has run.
-    fn address(&self) -> usize {
+    pub fn address(&self) -> usize {
         if self.address.load(Relaxed) == 0 {
             // SAFETY: C strings, and handles that `dlsym` defines or `dlopen` gave.
             let found = unsafe {
