@@ -43,6 +43,8 @@ const DEVICE_FLAGS: &[&str] = &[
     "-fno-delete-null-pointer-checks", "-fno-strict-aliasing",
     "-mllvm", "-enable-tail-merge=false", "-mllvm", "-simplifycfg-sink-common=false",
     "-mllvm", "-simplifycfg-hoist-common=false", "-mllvm", "-disable-licm-promotion",
+    // It would move the comparison of a read's index out from under the read's condition.
+    "-mllvm", "-disable-machine-licm",
 ];
 
 /// Every call keeps its frame and is merged with no other, so that a call stack names the line that
