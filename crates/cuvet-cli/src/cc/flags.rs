@@ -245,18 +245,28 @@ impl Request {
                 word.push(value);
                 self.inputs.push(Input::Linked(word));
             }
-            ("-Xcompiler", _) => {
-                for flags in text.split_whitespace() {
-                    if flags.starts_with("-Wl,") {
-                        self.switch(flags);
-                    } else {
-                        self.host.extend(flags.split(',').map(OsString::from));
-                    }
-                }
-            }
+            ("-Xcompiler", _) => self.pass_to_host_compiler(&text),
             _ => self.common.extend([name.into(), value]),
         }
         Ok(())
+    }
+
+    /// nvcc has the host's compiler preprocess device code too, so those flags are for both.
+    fn pass_to_host_compiler(&mut self, text: &str) {
+        const PREPROCESSORS: [&str; 7] =
+            ["-I", "-D", "-U", "-isystem", "-include", "-iquote", "-idirafter"];
+        let (linkers, others): (Vec<_>, Vec<_>) =
+            text.split_whitespace().partition(|flags| flags.starts_with("-Wl,"));
+        linkers.into_iter().for_each(|flags| self.switch(flags));
+        for word in others.into_iter().flat_map(|flags| flags.split(',')) {
+            let is_value =
+                self.common.last().is_some_and(|it| PREPROCESSORS.iter().any(|flag| it == flag));
+            if is_value || PREPROCESSORS.iter().any(|flag| word.starts_with(flag)) {
+                self.common.push(word.into());
+            } else {
+                self.host.push(word.into());
+            }
+        }
     }
 
     fn use_per_thread_streams(&mut self) {
@@ -351,6 +361,14 @@ mod tests {
             Input::Source("c.c".into(), Language::C),
         ];
         assert_eq!(request.inputs, inputs);
+    }
+
+    #[test]
+    fn the_host_compilers_preprocessor_flags_reach_device_code() {
+        let request =
+            parse("-Xcompiler -isystem,/a,-fPIC,-DN=4 -Xcompiler=-I -Xcompiler=b a.cu").unwrap();
+        assert_eq!(request.common, ["-isystem", "/a", "-DN=4", "-I", "b"]);
+        assert_eq!(request.host, ["-fPIC"]);
     }
 
     #[test]

@@ -97,6 +97,8 @@ impl Compiler {
             let architecture = self.request.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
             command.args(["-nocudainc", "-nocudalib", "-Wno-unknown-cuda-version"]);
             command.args(["-Xclang", "-target-sdk-version=12.0"]);
+            // CCCL declares such functions to test types with, and never calls them.
+            command.args(["-Xclang", "-fcuda-allow-variadic-functions"]);
             command.arg(format!("--cuda-gpu-arch=sm_{architecture}"));
             if self.request.is_relocatable {
                 command.args(["-Xclang", "-fgpu-rdc"]);
