@@ -12,6 +12,10 @@ use rustc_hash::FxHashMap;
 const INLINED_CALL: DwLne = DwLne(0x90);
 const DEEPEST_INLINING: usize = 64;
 
+/// A section of a patched twin, which has no line table. For each instruction that can end a
+/// context it has two 32-bit words: the instruction's offset in the kernel, and its site.
+pub const SITE_SECTION: &str = ".cuvet.sites";
+
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
 pub struct Row {

@@ -642,6 +642,11 @@ pub struct CoreDump {
     pub files: Vec<String>,
 }
 
+/// A twin's instructions that can end a context have lines in a file of this name. Line
+/// [`FIRST_SITE_LINE`] stands for the kernel's first [`Site`], and any line before it for none.
+pub const SITE_FILE: &str = "<cuvet sites>";
+pub const FIRST_SITE_LINE: u32 = 2;
+
 /// The debugger's exception for a failed assertion.
 pub const WARP_ASSERT: u32 = 12;
 

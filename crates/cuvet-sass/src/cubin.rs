@@ -40,12 +40,13 @@ struct Builder<'a> {
     fixups: Vec<(usize, Fixup)>,
 }
 
-/// `sizes` are those of the two new parameters.
+/// `sizes` are those of the two new parameters. `lines` is one more section, which only a core dump's reader uses.
 pub fn build(
     kernel: &Kernel,
     values: &Values,
     patch: &Patch,
     sizes: [u32; 2],
+    lines: Option<Section>,
 ) -> Result<Built, Unsupported> {
     let from = &kernel.module.image;
     let mut own = Builder {
@@ -63,6 +64,7 @@ pub fn build(
     own.relocate_addresses(values);
     let too_large = || Unsupported("its twin is too large for a cubin".into());
     own.describe(patch, sizes).ok_or_else(too_large)?;
+    own.to.sections.extend(lines);
     let written = own.to.write().ok_or_else(too_large)?;
     let placed = |&(section, fixup): &(usize, Fixup)| Fixup {
         offset: written.offsets[section] + fixup.offset,

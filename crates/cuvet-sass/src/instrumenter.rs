@@ -16,7 +16,7 @@ use crate::kernel::{ROUTINE_REGISTERS, VARIABLE_BANK, constant_read};
 use crate::listed::ListedPointers;
 use crate::sites::{Bounds, RESERVED_SHARED, Sites, frame_size};
 use crate::twin::{Mirror, Patched, SharedChecks, UnboundedStack};
-use crate::{Kernel, Module, Routines, Unsupported, cubin, patch};
+use crate::{Kernel, Module, Routines, Unsupported, cubin, fatal, patch};
 
 pub struct Patcher<'a> {
     pub module: &'a Module,
@@ -51,7 +51,9 @@ impl Instrumenter for Patcher<'_> {
             (LaunchHeader::BYTES + sites.roots.len() * Root::BYTES) as u32,
             (patch.parameters.window(patch.windows.len()) - patch.parameters.shared) as u32,
         ];
-        let built = cubin::build(&kernel, &values, &patch, sizes)?;
+        let fatal = fatal::sites(&kernel);
+        let lines = fatal::section(&fatal, &patch.code.moved, sites.instructions.len());
+        let built = cubin::build(&kernel, &values, &patch, sizes, lines)?;
 
         let name_of = |symbol: usize| self.module.image.symbols[symbol].name.clone();
         let numbered = |term: &Term| match term.candidate {
@@ -63,7 +65,8 @@ impl Instrumenter for Patcher<'_> {
                 (u32::from(offset) + 8 <= kernel.parameter_bytes).then_some(*term)
             }
         };
-        let (sites_described, files) = describe(&kernel, &sites);
+        let (sites_described, files) =
+            describe(&kernel, &[&sites.instructions[..], &fatal].concat());
         let has = |name| kernel.code.instructions.iter().any(|it| it.row.name.starts_with(name));
         let may_wait = kernel.polls();
         let mirror = (!sites.listed.all.is_empty()).then_some(Mirror {
@@ -151,7 +154,7 @@ fn merges_arrays(kernel: &Kernel, sites: &Sites) -> bool {
 }
 
 /// Each site as a report shows it, and the files that they name.
-fn describe(kernel: &Kernel, sites: &Sites) -> (Vec<Site>, Vec<String>) {
+fn describe(kernel: &Kernel, sites: &[(usize, Operation)]) -> (Vec<Site>, Vec<String>) {
     let (code, module, mut files) = (&kernel.code, kernel.module, FxHashMap::default());
     let describe = |&(index, operation): &(usize, Operation)| {
         let part = code.parts.iter().rfind(|part| part.start <= index).unwrap_or(&code.parts[0]);
@@ -189,7 +192,7 @@ fn describe(kernel: &Kernel, sites: &Sites) -> (Vec<Site>, Vec<String>) {
             .for_each(|outermost| outermost.function.clone_from(&function));
         Site { operation, frames, subject }
     };
-    let described = sites.instructions.iter().map(describe).collect();
+    let described = sites.iter().map(describe).collect();
     let mut files: Vec<_> = files.into_iter().collect();
     files.sort_by_key(|(_, number)| *number);
     (described, files.into_iter().map(|(file, _)| file.to_string()).collect())

@@ -10,6 +10,7 @@ mod analysis;
 mod attribute_kinds;
 mod code;
 mod cubin;
+mod fatal;
 mod heap;
 mod instrumenter;
 pub mod isa;

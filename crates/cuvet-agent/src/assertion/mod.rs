@@ -12,6 +12,8 @@ use cuvet_sim::exec::FaultKind;
 
 pub use overhear::listen_to;
 
+const UNKNOWN_EXCEPTION: u32 = 0;
+
 /// The error that a call would give without core dumps, with which the driver calls a failed
 /// assertion an unspecified failure.
 pub fn native_result(result: CUresult) -> CUresult {
@@ -26,7 +28,7 @@ pub fn forget() {
     overhear::HAS_FAILED.store(false, Ordering::Relaxed);
 }
 
-/// Empty unless the latest fault was an assertion, and has not been told yet.
+/// Empty unless the latest fault was an assertion or a simulated trap, and has not been told yet.
 pub fn take_events() -> Vec<Event> {
     let printed = || Some(vec![Event::Assertion(overhear::take()?.into())]);
     take_simulated().or_else(printed).unwrap_or_default()
@@ -35,17 +37,25 @@ pub fn take_events() -> Vec<Event> {
 /// With the core dump that a GPU would write.
 fn take_simulated() -> Option<Vec<Event>> {
     let DeviceFault { kernel, fault, .. } = cuvet_sim::take_fault()?;
-    let FaultKind::Assert { expression, file, line } = fault.kind else { return None };
-    let dump = CoreDump {
-        exception: WARP_ASSERT,
+    let (thread, block, mut events) = (fault.thread, fault.block, Vec::new());
+    let (exception, (file, line)) = match fault.kind {
+        FaultKind::Assert { expression, file, line } => {
+            let assertion = Assertion { expression, file: file.clone(), line, thread, block };
+            events.push(Event::Assertion(assertion.into()));
+            (WARP_ASSERT, (file, line))
+        }
+        FaultKind::Trap(Some(place)) => (UNKNOWN_EXCEPTION, place),
+        _ => return None,
+    };
+    events.push(Event::CoreDump(CoreDump {
+        exception,
         kernel: Some(kernel.clone()),
         grid: None,
         block: None,
-        faulting_block: Some(fault.block),
-        faulting_thread: Some(fault.thread),
+        faulting_block: Some(block),
+        faulting_thread: Some(thread),
         frames: vec![SourceFrame { file: 0, line, column: 0, function: kernel }],
-        files: vec![file.clone()],
-    };
-    let assertion = Assertion { expression, file, line, thread: fault.thread, block: fault.block };
-    Some(vec![Event::Assertion(assertion.into()), Event::CoreDump(dump)])
+        files: vec![file],
+    }));
+    Some(events)
 }

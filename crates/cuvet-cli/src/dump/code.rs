@@ -1,11 +1,13 @@
 //! The functions of the machine code in a dump, at the addresses where they were loaded.
 
-use cuvet_ledger::event::SourceFrame;
+use cuvet_ledger::event::{FIRST_SITE_LINE, SITE_FILE, SourceFrame};
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 
-use cuvet_binary::lines::LineTable;
+use cuvet_binary::lines::{LineTable, SITE_SECTION};
+
+const INSTRUCTION_BYTES: u64 = 16;
 
 pub struct Function<'a> {
     pub start: u64,
@@ -13,6 +15,8 @@ pub struct Function<'a> {
     /// From the name's first byte to the end of its table.
     name: &'a [u8],
     line_table: &'a [u8],
+    /// What a patched twin has in its place.
+    sites: &'a [u8],
 }
 
 impl Function<'_> {
@@ -22,6 +26,14 @@ impl Function<'_> {
         let name = String::from_utf8_lossy(name);
         let private = name.strip_prefix('$').and_then(|rest| rest.split_once('$'));
         private.map_or(&*name, |(_, function)| function).to_owned()
+    }
+
+    /// The line that stands for the site of a patched twin's instruction.
+    fn site_line(&self, address: u64) -> Option<u32> {
+        let offset = (address - self.start) / INSTRUCTION_BYTES * INSTRUCTION_BYTES;
+        let mut pairs = self.sites.as_chunks().0.iter().map(|pair| u64::from_le_bytes(*pair));
+        let pair = pairs.find(|pair| u64::from(*pair as u32) == offset)?;
+        ((pair >> 32) as u32).checked_add(FIRST_SITE_LINE)
     }
 }
 
@@ -51,7 +63,8 @@ impl<'a> Code<'a> {
             return Vec::new();
         };
         let frame = |file, line| SourceFrame { file, line, column: 0, function: function.name() };
-        let places = LineTable::parse(function.line_table).places(address);
+        let mut places = LineTable::parse(function.line_table).places(address);
+        places.extend(function.site_line(address).map(|line| (SITE_FILE.into(), line)));
         if places.is_empty() {
             return vec![frame(0, 0)];
         }
@@ -69,10 +82,11 @@ impl<'a> Code<'a> {
 
 fn functions(image: &[u8]) -> object::Result<Vec<Function<'_>>> {
     let sections = FileHeader64::<LE>::parse(image)?.sections(LE, image)?;
-    let line_table = match sections.section_by_name(LE, b".debug_line") {
-        Some((_, section)) => section.data(LE, image)?,
-        None => &[],
+    let data = |name: &str| match sections.section_by_name(LE, name.as_bytes()) {
+        Some((_, section)) => section.data(LE, image),
+        None => Ok(&[][..]),
     };
+    let (line_table, sites) = (data(".debug_line")?, data(SITE_SECTION)?);
     let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
     let names = sections.section(symbols.string_section())?.data(LE, image)?;
     let loaded = symbols.iter().filter(|it| it.st_type() == STT_FUNC && it.st_value(LE) != 0);
@@ -81,6 +95,7 @@ fn functions(image: &[u8]) -> object::Result<Vec<Function<'_>>> {
         size: symbol.st_size(LE),
         name: names.get(symbol.st_name(LE) as usize..).unwrap_or_default(),
         line_table,
+        sites,
     });
     Ok(functions.collect())
 }

@@ -67,9 +67,9 @@ impl Writer<'_> {
         if let Some(dump) = dump {
             frames =
                 self.symbols.device_frames(&dump.frames, &dump.files, self.out.module.as_deref());
-            self.out.label = match self.out.kind {
-                Kind::DeviceAssert => "it failed".to_owned(),
-                _ => format!("exception {}", dump.exception),
+            self.out.label = match (self.out.kind, dump.exception) {
+                (Kind::DeviceAssert, _) | (_, 0) => "it failed".to_owned(),
+                (_, exception) => format!("exception {exception}"),
             };
             let function = dump.frames.first().map(|frame| &frame.function);
             if let Some(function) = function.filter(|it| Some(*it) != dump.kernel.as_ref()) {

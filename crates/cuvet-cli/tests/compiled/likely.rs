@@ -8,6 +8,7 @@ const PROGRAM: &str = r#"
     __global__ void shift(float* p, unsigned by) { p[threadIdx.x - by] = 1; }
     __global__ void rows(float* p, size_t pitch) { p[blockIdx.x * pitch] = 1; }
     __global__ void embed(float* p, int token) { assert(token < 100); p[token] = 1; }
+    __global__ void give_up(float* p) { if (threadIdx.x == 3) __trap(); p[0] = 1; }
     int main(int, char** words) {
       float *p, *pitched, local[100];
       size_t pitch;
@@ -21,6 +22,7 @@ const PROGRAM: &str = r#"
         case 'p': rows<<<3, 1>>>(pitched, pitch); break;
         case 'r': cudaMemcpy(local, p, 100, cudaMemcpyHostToDevice); break;
         case 's': fill<<<1, 1>>>(local, 1); break;
+        case 't': give_up<<<1, 8>>>(p); break;
         case 'a': embed<<<1, 1>>>(p, 100); break;
       }
       cudaDeviceSynchronize();
@@ -45,6 +47,13 @@ fn each_mistake_is_named_and_a_plain_overrun_gets_no_guess() {
     let plain = project.cuvet("run --device sim app.cu o");
     expect(&plain, 86, "error[out-of-bounds]");
     assert!(!text(&plain.stderr).contains("likely cause"));
+
+    let line = 1 + PROGRAM.lines().position(|line| line.contains("__trap(")).unwrap();
+    for flags in ["", "--uninit ", "--skip-kernel give_up "] {
+        let trapped = project.cuvet(&format!("run --device sim {flags}app.cu t"));
+        expect(&trapped, 86, &format!("device-fault at app.cu:{line}\n"));
+        expect(&trapped, 86, "thread (3,0,0)");
+    }
 
     let asserted = project.cuvet("run --device sim app.cu a");
     expect(&asserted, 86, "error[device-assert]: an assertion failed in `embed`");

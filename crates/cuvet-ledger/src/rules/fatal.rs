@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::event::{Assertion, CoreDump, WARP_ASSERT};
+use crate::event::{
+    Assertion, CoreDump, FIRST_SITE_LINE, Kernel, SITE_FILE, SourceFrame, WARP_ASSERT,
+};
 use crate::finding::{Argument, Candidate, Failure, FatalFault, Problem, Target};
 use crate::{Kind, Launched, Ledger, Severity};
 
@@ -84,6 +86,8 @@ impl Ledger {
         let unlisted = distinct.len() - candidates.len();
         let until = if let [only] = &candidates[..] { only.launch.tick } else { self.tick };
         let before = self.history.before(until);
+        let kernel = candidates.last().map(|it| &*it.launch.kernel);
+        let dump = dump.map(|dump| with_source_lines(dump, kernel));
         let fault = FatalFault { failure, dump, assertion, candidates, unlisted, before };
         let kind = if is_assertion { Kind::DeviceAssert } else { self.kind_of(&fault) };
         self.report(kind, Severity::Error, 1, Problem::Fatal(Box::new(fault)));
@@ -158,6 +162,29 @@ impl Ledger {
         let first = kinds.next()?;
         (!candidate.launch.checked && kinds.all(|kind| kind == first)).then_some(first)
     }
+}
+
+/// Puts the frames of a checked kernel's sites in place of the lines that stand for them.
+fn with_source_lines(mut dump: CoreDump, kernel: Option<&Kernel>) -> CoreDump {
+    let own_files = dump.files.len() as u32;
+    for frame in std::mem::take(&mut dump.frames) {
+        if dump.files.get(frame.file as usize).is_none_or(|file| file != SITE_FILE) {
+            dump.frames.push(frame);
+            continue;
+        }
+        let index = frame.line.checked_sub(FIRST_SITE_LINE);
+        let Some(site) = index.and_then(|index| kernel?.sites.get(index as usize)) else {
+            dump.frames.push(SourceFrame { line: 0, ..frame });
+            continue;
+        };
+        for own in &site.frames {
+            let function = if own.function.is_empty() { &frame.function } else { &own.function };
+            let (file, function) = (own.file.saturating_add(own_files), function.clone());
+            dump.frames.push(SourceFrame { file, function, ..*own });
+        }
+    }
+    dump.files.extend(kernel.into_iter().flat_map(|kernel| kernel.files.clone()));
+    dump
 }
 
 /// Exception 5 is any address outside a thread's local memory or its block's shared memory. The

@@ -163,6 +163,9 @@ impl<'a> Writer<'a, '_> {
                     self.forget_bounds(arguments.first().copied().flatten());
                 }
             }
+            Some(callee) if callee.name == "__assertfail" => {
+                self.with_line(|writer| writer.write_sequence(call, &callee.name, &[], ""))
+            }
             Some(callee) => self.write_sequence(call, &callee.name, &[], ""),
         }
     }

@@ -83,6 +83,9 @@ impl<'a> Writer<'a, '_> {
                 watching,
                 is_bound_to_next: false,
             });
+        } else if original.may_be_fatal() {
+            self.end_run();
+            self.with_line(|writer| emit!(writer.fast, "{instruction};"));
         } else {
             self.end_run();
             emit!(self.fast, "{instruction};");

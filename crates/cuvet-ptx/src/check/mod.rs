@@ -9,6 +9,7 @@ mod calls;
 mod chains;
 mod extract;
 mod fast;
+mod fatal;
 mod flow;
 mod fusion;
 mod indices;

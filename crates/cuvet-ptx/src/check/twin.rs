@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::analysis::{Analysis, propagate_needs};
 use super::extract::{Reach, Source};
+use super::fatal;
 use super::lanes::may_assume_convergence;
 use super::sites::Sites;
 use super::watch;
@@ -150,8 +151,11 @@ impl Instrumenter for Source {
             .collect::<Result<Vec<_>, _>>()?;
         let mut code = String::new();
         for (analysis, body) in analyses.iter().zip(&bodies).rev() {
-            code += &format!("{}\n{{\n{body}}}\n", head(analysis.function, &shared, options));
+            let (head, opening) =
+                (head(analysis.function, &shared, options), fatal::opening_of(body));
+            code += &format!("{head}\n{{\n{opening}{body}}}\n");
         }
+        code += &fatal::file_for(&code);
         let declarations =
             analyses[1..].iter().map(|own| format!("{};\n", head(own.function, &shared, options)));
         let ptx = format!(

@@ -101,8 +101,9 @@ pub enum FaultKind {
     InvalidPc,
     #[error("stack overflow")]
     StackOverflow,
+    /// With its file and line, if the PTX gives them.
     #[error("trap")]
-    Trap,
+    Trap(Option<(String, u32)>),
     #[error("assertion failed")]
     Assert { expression: String, file: String, line: u32 },
     #[error("the simulated device lacks {0}")]

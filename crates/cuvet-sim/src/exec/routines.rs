@@ -40,7 +40,15 @@ fn candidates(module: &Module) -> Vec<(&Function, BTreeSet<&str>)> {
     for function in &module.functions {
         let is_private = function.linkage == Linkage::Internal || function.body.is_none();
         let has_shared = function.declarations().any(|own| own.space == Space::Shared);
-        if function.is_kernel || !is_private || has_shared || aliased.contains(&*function.name) {
+        // A trap's line is in one of the module's own files.
+        let has_trap =
+            function.instructions().any(|it| it.opcode == "trap") && !module.files.is_empty();
+        if function.is_kernel
+            || !is_private
+            || has_shared
+            || has_trap
+            || aliased.contains(&*function.name)
+        {
             continue;
         }
         let mut names = BTreeSet::new();

@@ -72,7 +72,7 @@ impl KernelLaunch {
             FaultKind::Misaligned(_) => CUDA_ERROR_MISALIGNED_ADDRESS,
             FaultKind::InvalidPc => CUDA_ERROR_INVALID_PC,
             FaultKind::Assert { .. } => CUDA_ERROR_ASSERT,
-            FaultKind::Trap => CUDA_ERROR_LAUNCH_FAILED,
+            FaultKind::Trap(_) => CUDA_ERROR_LAUNCH_FAILED,
             FaultKind::BarrierDeadlock => {
                 // A GPU would hang here, so no result code says what happened.
                 hooks::tell_user(&message);

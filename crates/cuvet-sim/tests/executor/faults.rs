@@ -53,7 +53,7 @@ fn bad_addresses_fault_in_every_space() {
 
 #[test]
 fn bad_control_flow_faults() {
-    assert_eq!(fault("trap;"), FaultKind::Trap);
+    assert_eq!(fault("trap;"), FaultKind::Trap(None));
     assert_eq!(fault("ways: .branchtargets A; brx.idx %i, ways; A:"), FaultKind::InvalidPc);
     assert_eq!(fault("s: .callprototype _ (); call %buffer, s;"), FaultKind::InvalidPc);
 }
@@ -71,7 +71,7 @@ fn waiting_at_different_places_is_a_deadlock() {
 
 #[test]
 fn a_fault_stops_threads_that_would_spin_for_ever() {
-    assert_eq!(fault("setp.eq.u32 %p0, %i, 40; @%p0 trap; LOOP: bra LOOP;"), FaultKind::Trap);
+    assert_eq!(fault("setp.eq.u32 %p0, %i, 40; @%p0 trap; LOOP: bra LOOP;"), FaultKind::Trap(None));
 }
 
 #[test]

@@ -27,7 +27,11 @@ impl<'a> Decoder<'_, 'a> {
             }
             "ret" => End::Return,
             "exit" => End::Exit,
-            _ => return self.step(|context, mask| Err(context.fail(FaultKind::Trap, first(mask)))),
+            _ => {
+                let kind = FaultKind::Trap(self.line.map(|(file, line)| (file.to_owned(), line)));
+                return self
+                    .step(move |context, mask| Err(context.fail(kind.clone(), first(mask))));
+            }
         });
         Ok(())
     }

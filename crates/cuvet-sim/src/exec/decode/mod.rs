@@ -30,7 +30,7 @@ use super::code::{Block, Code, End, Step};
 use super::kernel::SharedLayout;
 use super::program::Source;
 use super::{CompileError, Parameter};
-use cuvet_ptx::ast::{Function, Instruction, Statement};
+use cuvet_ptx::ast::{Function, Instruction, Loc, Statement};
 use invariant::{Invariants, Placement};
 use std::collections::{HashMap, HashSet};
 use symbols::Symbols;
@@ -60,7 +60,7 @@ pub(super) fn function(
     let mut graph = Graph::new(function)?;
     let mut invariants = Invariants::new(function);
     let mut prologues = [Vec::new(), Vec::new()];
-    let mut current = 0;
+    let (mut current, mut line) = (0, None);
     for (index, statement) in function.statements().iter().enumerate() {
         match statement {
             Statement::Label(label) => {
@@ -69,9 +69,12 @@ pub(super) fn function(
                     current = block;
                 }
             }
+            Statement::Loc(Loc { at, .. }) => {
+                line = source.module.files.get(&at.file).map(|file| (file.as_str(), at.line));
+            }
             Statement::Instruction(instruction) => {
                 symbols.release_temporaries();
-                let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8);
+                let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8, line);
                 let decoded = decoder.decode().map_err(|error| match error {
                     CompileError::Invalid(why) => {
                         let place = format!("`{}` in `{}`", spelling(instruction), function.name);
@@ -196,6 +199,8 @@ struct Decoder<'d, 'a> {
     opcode: &'a str,
     modifiers: Vec<&'a str>,
     site: u8,
+    /// With its file.
+    line: Option<(&'a str, u32)>,
     steps: Vec<Step>,
     end: Option<End>,
 }
@@ -206,6 +211,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         graph: &'d Graph<'a>,
         instruction: &'a Instruction,
         site: u8,
+        line: Option<(&'a str, u32)>,
     ) -> Self {
         let modifiers = instruction.modifiers.iter().map(String::as_str).collect();
         let opcode = instruction.opcode.as_str();
@@ -216,6 +222,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             opcode,
             modifiers,
             site,
+            line,
             steps: Vec::new(),
             end: None,
         }

@@ -159,7 +159,7 @@ impl<'a> Block<'a> {
             return Ok(());
         }
         let Some(gathering) = self.barriers.get_mut(id) else {
-            return Err(context.fail(FaultKind::Trap, resident.warp.first_lane()));
+            return Err(context.fail(FaultKind::Trap(None), resident.warp.first_lane()));
         };
         self.open |= 1 << id;
         gathering.warps += 1;
