@@ -17,10 +17,12 @@ const UNKNOWN_EXCEPTION: u32 = 0;
 /// The error that a call would give without core dumps, with which the driver calls a failed
 /// assertion an unspecified failure.
 pub fn native_result(result: CUresult) -> CUresult {
-    if result == CUDA_ERROR_LAUNCH_FAILED && overhear::HAS_FAILED.load(Ordering::Relaxed) {
-        return CUDA_ERROR_ASSERT;
-    }
-    result
+    if result == CUDA_ERROR_LAUNCH_FAILED && has_failed() { CUDA_ERROR_ASSERT } else { result }
+}
+
+/// Whether the driver has printed an assertion since a context last ended.
+pub fn has_failed() -> bool {
+    overhear::HAS_FAILED.load(Ordering::Relaxed)
 }
 
 /// A context has ended, so the next failure has a cause of its own.

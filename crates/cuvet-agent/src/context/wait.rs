@@ -7,6 +7,7 @@ use cuvet_driver::*;
 use cuvet_ledger::event::{Call, Event};
 
 use super::one::Context;
+use crate::assertion;
 use crate::driver::{Cuda, tell};
 use crate::memory::Tracker;
 use crate::sync::lock;
@@ -32,7 +33,8 @@ impl Context {
 
     /// Lets queued kernels run, and reports a fault that the program would never have asked about.
     pub fn drain(&self, tracker: &Tracker, call: Call) {
-        if !self.is_in_doubt.load(Ordering::Relaxed) || tracker.state().has_device_fault {
+        let is_in_doubt = self.is_in_doubt.load(Ordering::Relaxed) || assertion::has_failed();
+        if !is_in_doubt || tracker.state().has_device_fault {
             return;
         }
         let finish = || self.conclude(tracker, synchronize(tracker.cuda), Duration::ZERO);
@@ -49,6 +51,9 @@ impl Context {
 
     fn conclude(&self, tracker: &Tracker, result: CUresult, interval: Duration) -> CUresult {
         let result = if result.is_ok() { self.confirm_alive(tracker, interval) } else { result };
+        // After its core dump, a kernel whose assertion failed may run to its end as if it had not.
+        let result =
+            if result.is_ok() && assertion::has_failed() { CUDA_ERROR_ASSERT } else { result };
         // The ledger must have all that a launch reported before it hears that the launch has finished.
         tracker.await_reports();
         if result.is_ok() && self.is_green() {

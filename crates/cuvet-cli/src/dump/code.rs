@@ -1,19 +1,23 @@
 //! The functions of the machine code in a dump, at the addresses where they were loaded.
 
 use cuvet_ledger::event::{FIRST_SITE_LINE, SITE_FILE, SourceFrame};
-use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{LittleEndian as LE, SectionIndex};
 
 use cuvet_binary::lines::{LineTable, SITE_SECTION};
 
-const INSTRUCTION_BYTES: u64 = 16;
+pub const INSTRUCTION_BYTES: u64 = 16;
+/// `BPT`, in the low nine bits of an instruction.
+const TRAP_OPCODE: u16 = 0x15c;
 
 pub struct Function<'a> {
     pub start: u64,
     size: u64,
     /// From the name's first byte to the end of its table.
     name: &'a [u8],
+    /// The section that holds it.
+    section: &'a [u8],
     line_table: &'a [u8],
     /// What a patched twin has in its place.
     sites: &'a [u8],
@@ -56,6 +60,14 @@ impl<'a> Code<'a> {
         self.around(address).max_by_key(|function| function.size)
     }
 
+    pub fn is_trap(&self, address: u64) -> bool {
+        // A function that no other spans starts its section.
+        let start =
+            |it: &Function<'a>| it.section.get((address - it.start) as usize..)?.first_chunk();
+        let word = self.outermost(address).and_then(start);
+        word.is_some_and(|word| u16::from_le_bytes(*word) & 0x1ff == TRAP_OPCODE)
+    }
+
     /// Innermost first. Inlined calls have their own lines, and the name of the function that they
     /// are inlined in.
     pub fn frames(&self, address: u64, files: &mut Vec<String>) -> Vec<SourceFrame> {
@@ -94,6 +106,9 @@ fn functions(image: &[u8]) -> object::Result<Vec<Function<'_>>> {
         start: symbol.st_value(LE),
         size: symbol.st_size(LE),
         name: names.get(symbol.st_name(LE) as usize..).unwrap_or_default(),
+        section: (sections.section(SectionIndex(symbol.st_shndx(LE).into())))
+            .and_then(|section| section.data(LE, image))
+            .unwrap_or_default(),
         line_table,
         sites,
     });

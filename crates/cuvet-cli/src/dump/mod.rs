@@ -8,12 +8,14 @@ mod code;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use cuvet_ledger::event::CoreDump;
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_LOUSER, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 
-use code::Code;
+use code::{Code, INSTRUCTION_BYTES};
 
 const IMAGE: u32 = SHT_LOUSER + 7;
 const CALL_STACK: u32 = SHT_LOUSER + 8;
@@ -21,6 +23,8 @@ const PROCESSORS: u32 = SHT_LOUSER + 11;
 const GRIDS: u32 = SHT_LOUSER + 12;
 const LANES: u32 = SHT_LOUSER + 15;
 const DEEPEST_STACK: usize = 32;
+/// Each is looked for among all the functions.
+const MAX_TRIED_ADDRESSES: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -113,8 +117,12 @@ pub fn unknown_fault() -> CoreDump {
 
 pub fn read(bytes: &[u8]) -> Result<CoreDump, Error> {
     let tables = Tables { bytes, sections: sections(bytes)? };
-    let fault = lane_fault(tables).or_else(|| processor_fault(tables)).unwrap_or_default();
     let code = Code::new(tables.of_type(IMAGE).map(|(_, image)| tables.data(image)));
+    let fault = lane_fault(tables, |lane| Some((lane.exception(32)?, None)))
+        .or_else(|| processor_fault(tables))
+        .or_else(|| trap(tables, &code, 0))
+        .or_else(|| trap(tables, &code, INSTRUCTION_BYTES))
+        .unwrap_or_default();
 
     let grids: Vec<_> = tables.all_rows(GRIDS).collect();
     let entry = |grid: &Row| grid.address(24);
@@ -150,14 +158,27 @@ fn sections(bytes: &[u8]) -> Result<&[Section], Error> {
     if sections.is_empty() || total > bytes.len() { Err(Error::Sections) } else { Ok(sections) }
 }
 
-fn lane_fault(tables: Tables) -> Option<Fault> {
+/// A trap raises no exception, so its lane is the one that stands this many bytes after one.
+fn trap(tables: Tables, code: &Code, distance: u64) -> Option<Fault> {
+    let mut tried = HashSet::new();
+    lane_fault(tables, |lane| {
+        let address = lane.address(0)?.checked_sub(distance)?;
+        let is_new = tried.len() < MAX_TRIED_ADDRESSES && tried.insert(address);
+        if is_new && code.is_trap(address) { Some((0, Some(address))) } else { None }
+    })
+}
+
+/// `judge` gives a faulting lane's exception, and its instruction if that is known already.
+fn lane_fault(
+    tables: Tables,
+    mut judge: impl FnMut(Row) -> Option<(u32, Option<u64>)>,
+) -> Option<Fault> {
     tables.of_type(LANES).find_map(|(table, lanes)| {
-        let (index, lane) =
-            tables.rows(lanes).enumerate().find(|(_, it)| it.exception(32).is_some())?;
+        let (index, lane, (exception, instruction)) =
+            tables.rows(lanes).enumerate().find_map(|(index, it)| Some((index, it, judge(it)?)))?;
         let (warps, warp) = tables.parent(lanes)?;
         let (_, block) = tables.parent(warps)?;
-        let (exception, instruction) =
-            (lane.exception(32)?, warp.address_if(24, 0).or(lane.address(0))?);
+        let instruction = instruction.or(warp.address_if(24, 0)).or(lane.address(0))?;
         let calls = tables.of_type(CALL_STACK).find(|(_, calls)| {
             (calls.sh_link(LE) as usize, calls.sh_info(LE) as usize) == (table, index)
         });

@@ -135,3 +135,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_trap_in_a_patched_twin_gives_its_thread_and_its_site() {
+    let symbols = [vec![0; 24], row(24, &[(0, 14), (4, 2), (6, 4), (8, KERNEL), (16, 0x40)])];
+    let twin = [
+        (SHT_STRTAB, (0, 0), 0, b"\0.cuvet.sites\0kernel\0".to_vec()),
+        (SHT_SYMTAB, (1, 0), 24, symbols.concat()),
+        (SHT_PROGBITS, (0, 0), 0, row(16, &[(4, 3), (8, 0x20), (12, 5)])),
+        (SHT_PROGBITS, (0, 0), 0, row(0x40, &[(0x20, 0x795c)])),
+    ];
+    for stop in [0x20, 0x30] {
+        let lanes = [row(56, &[(0, KERNEL)]), row(56, &[(0, KERNEL + stop), (20, 1)])];
+        let sections = [
+            (SHT_STRTAB, (0, 0), 0, vec![0]),
+            (IMAGE, (0, 0), 0, elf(&twin, 3)),
+            (BLOCKS, (0, 0), 56, row(56, &[])),
+            (WARPS, (3, 0), 64, row(64, &[])),
+            (LANES, (4, 0), 56, lanes.concat()),
+        ];
+        let dump = read(&elf(&sections, 0)).unwrap();
+        assert_eq!(dump.faulting_thread, Some([1, 0, 0]));
+        assert_eq!(places(&dump), ["kernel <cuvet sites>:7"]);
+    }
+}

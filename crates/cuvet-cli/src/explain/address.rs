@@ -117,11 +117,11 @@ impl Writer<'_> {
         let origin = self.origin(buffer);
         self.note(origin);
         if !matches!(buffer.memory, Memory::Variable | Memory::Foreign) {
-            self.note_library_line(&buffer.allocated);
+            self.note_library_line(&buffer.allocated, None);
         }
         if let (Some(ending), Some(freed)) = (self.ending(buffer), &buffer.freed) {
             self.note(ending);
-            self.note_library_line(&freed.call);
+            self.note_library_line(&freed.call, None);
         }
         self.out.buffer = Some(buffer.clone());
     }

@@ -102,7 +102,7 @@ impl Writer<'_> {
             (None, _) => format!("the pointer is {names} of {kernel}"),
         });
         if let Some(launch) = launch {
-            self.note_library_line(&launch.call);
+            self.note_library_line(&launch.call, Some(&launch.kernel.name));
         }
     }
 
@@ -154,6 +154,7 @@ fn describe(details: &KernelFault) -> (String, String) {
         Some(Operation::Atomic) => "atomic update",
         _ => "access",
     };
+    let is_call = details.site().is_some_and(|site| site.operation == Operation::Call);
     let access = format!("{verb} of {}", bytes(size));
     let subject = details.site().and_then(|site| site.subject.as_deref()).map(quoted);
     let place = match &details.target {
@@ -170,6 +171,10 @@ fn describe(details: &KernelFault) -> (String, String) {
             let call = subject.map_or("a call".to_owned(), |callee| format!("a call to {callee}"));
             let label = format!("needs {} with {} left", bytes(size), number(address));
             return (format!("{call} overflows the device stack"), label);
+        }
+        _ if is_call => {
+            let message = "a kernel calls through a pointer that is no function's".to_owned();
+            return (message, format!("address {address:#x}"));
         }
         (Cause::HeapUseAfterFree, _) => format!("{access} in a freed block of the device heap"),
         (Cause::HeapDoubleFree, _) => "a block of the device heap is freed twice".to_owned(),

@@ -66,8 +66,9 @@ impl Writer<'_> {
     }
 
     /// Under a note that gives the user's line, the dependency's line that made the call.
-    pub fn note_library_line(&mut self, call: &CallSite) {
-        let frames = self.symbols.host_frames(&call.stack);
+    /// `kernel` is the one that it launched, if any.
+    pub fn note_library_line(&mut self, call: &CallSite, kernel: Option<&str>) {
+        let frames = self.launching_frames(call, kernel);
         if let Some(frame) = self.symbols.library_frame(&frames) {
             self.note(format!("  through {}", frame_line(frame, self.symbols)));
         }
