@@ -22,6 +22,7 @@ import step
 
 HERE = Path(__file__).parent
 STARTS = 5
+RACECHECK_ORDER = 512
 REBUILT = "-fdevice-sanitize=memcheck"
 INSTRUMENTERS = {"patched": ["--instrument=sass"], "cuvet": []}
 
@@ -118,9 +119,33 @@ def hazards(
         "--uninit": under("--uninit"),
         "--uninit, unwritten tails": under("--uninit", "UNWRITTEN_TAIL=1"),
         "initcheck": measure(["compute-sanitizer", "--tool=initcheck", *program], 1, min(starts, 1)),
-        "--races": under("--races"),
-        "--races, two streams": under("--races", "SECOND_STREAM=1"),
+        "--races=streams": under("--races=streams"),
+        "--races=streams, two streams": under("--races=streams", "SECOND_STREAM=1"),
     }
+
+
+def inside(cuvet: list[str], report: Path, program: list[str], repeats: int) -> dict[str, Result]:
+    """The checks inside kernels, which must cover every launch whole."""
+    result = measure([*cuvet, "--races=kernels", "--", *program], repeats, 0)
+    if limitations := json.loads(report.read_text())["coverage"]["limitations"]:
+        sys.exit(f"cuvet did not look into everything: {limitations}")
+    return {"--races=kernels": result, "synccheck": measure(["compute-sanitizer", "--tool=synccheck", *program], 1, 0)}
+
+
+def beside_racecheck(cuvet: list[str], program: list[str], repeats: int) -> str:
+    """racecheck would take minutes for each run of the whole benchmark, so it gets one small product."""
+
+    def milliseconds(checker: list[str], runs: int) -> float:
+        command = ["env", f"ONLY_MATMUL={RACECHECK_ORDER}", *checker, *program]
+        return measure(command, runs, 0).milliseconds["matmul"]
+
+    native = milliseconds([], repeats)
+    own = milliseconds([*cuvet, "--races=kernels", "--"], repeats)
+    peer = milliseconds(["compute-sanitizer", "--tool=racecheck"], 1)
+    return (
+        f"The tiled product of order {RACECHECK_ORDER}: {native:.3f} ms natively, {own / native:.1f}x under cuvet "
+        f"and {peer / native:,.0f}x under racecheck, which is {peer / own:,.0f} times cuvet's time."
+    )
 
 
 def main() -> None:
@@ -129,6 +154,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=21, help="timed runs of each kernel")
     parser.add_argument("--python", action="store_true", help="time Triton and PyTorch instead")
     parser.add_argument("--hazards", action="store_true", help="time --uninit and --races instead")
+    parser.add_argument("--inside", action="store_true", help="time --races=kernels instead")
     arguments = parser.parse_args()
     for tool in ("nvcc", "nvidia-smi", "compute-sanitizer", arguments.cuvet):
         if not shutil.which(tool):
@@ -142,11 +168,14 @@ def main() -> None:
         else:
             commands = programs(Path(folder), capability.replace(".", ""))
         program, report = commands["compute-sanitizer"], Path(folder, "report.json")
-        starts = 0 if arguments.python else STARTS
+        starts, remark = 0 if arguments.python or arguments.inside else STARTS, ""
         native = measure(program, arguments.repeats, starts)
         cuvet = [arguments.cuvet, "run", "--device", "gpu", "--json", str(report)]
         if arguments.hazards:
             checkers = hazards(cuvet, report, program, arguments.repeats, starts)
+        elif arguments.inside:
+            remark = beside_racecheck(cuvet, program, arguments.repeats)
+            checkers = inside(cuvet, report, program, arguments.repeats)
         else:
             checkers = {
                 title: measure([*cuvet, *flags, "--", *program], arguments.repeats, starts)
@@ -164,6 +193,8 @@ def main() -> None:
     print(f"{name}, driver {driver}\n")
     for row in table(native, checkers):
         print(f"| {' | '.join(row)} |")
+    if remark:
+        print(f"\n{remark}")
     for kernel in unchecked:
         if not arguments.python:
             sys.exit(f"cuvet did not check {kernel}")

@@ -156,6 +156,12 @@ template <class Work> void measure(const char* name, const void* result, int wor
   measure(name, result, words, work, [] {});
 }
 
+void run_matmul(int order, float* out) {
+  float *a = random_floats(order * order), *b = random_floats(order * order);
+  dim3 tiles(order / TILE, order / TILE);
+  measure("matmul", out, order * order, [=] { matmul<<<tiles, dim3(TILE, TILE)>>>(order, a, b, out); });
+}
+
 void run_kernels() {
   const int n = 1 << 26, side = 8192, order = 2048, rows = 1 << 21, width = 16, keys = 1 << 24;
   const int nodes_count = 1 << 20, walkers = 1 << 16;
@@ -163,9 +169,7 @@ void run_kernels() {
   measure("saxpy", out, n, [=] { saxpy<<<n / 256, 256>>>(n, 0.5f, x, out); },
           [=] { MUST(cudaMemcpy(out, y, n * sizeof(float), cudaMemcpyDeviceToDevice)); });
 
-  float *a = random_floats(order * order), *b = random_floats(order * order);
-  dim3 tiles(order / TILE, order / TILE);
-  measure("matmul", out, order * order, [=] { matmul<<<tiles, dim3(TILE, TILE)>>>(order, a, b, out); });
+  run_matmul(order, out);
   measure("stencil", out, n, [=] { stencil<<<dim3(side / 32, side / 8), dim3(32, 8)>>>(side, x, out); });
 
   int *starts = allocate<int>(rows + 1), *columns = allocate<int>(rows * width);
@@ -228,6 +232,7 @@ double first_write_time() {
 }
 
 // `kernels REPEATS` measures everything; `kernels` alone launches once, to time the start.
+// `ONLY_MATMUL=ORDER` leaves out all but the tiled product.
 int main(int argc, char** argv) {
   int* out = allocate<int>(1);
   touch<<<1, 32>>>(out);
@@ -237,9 +242,11 @@ int main(int argc, char** argv) {
   cudaStream_t second;
   if (getenv("SECOND_STREAM")) MUST(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
   printf("{");
-  run_kernels();
+  const char* only = getenv("ONLY_MATMUL");
+  if (only) run_matmul(atoi(only), allocate<float>(atoi(only) * atoi(only))); else run_kernels();
   size_t free_bytes, total_bytes;
   MUST(cudaMemGetInfo(&free_bytes, &total_bytes));
+  if (only) return printf("\"device_mib\": %zu}\n", (total_bytes - free_bytes) >> 20), 0;
   printf("\"launch_us\": %.3f, \"device_mib\": %zu, ", launch_time(out), (total_bytes - free_bytes) >> 20);
   printf("\"first_write_ms\": %.5f}\n", first_write_time());
 }

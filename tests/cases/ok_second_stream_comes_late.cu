@@ -1,4 +1,4 @@
-// flags: --races
+// flags: --races=streams
 // Correct: a second stream is made after many launches, and works on a buffer of its own.
 #include <cstdio>
 #include <cuda_runtime.h>

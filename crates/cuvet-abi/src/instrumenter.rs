@@ -6,6 +6,7 @@ use cuvet_ledger::event::Site;
 use serde::{Deserialize, Serialize};
 
 use crate::Window;
+use crate::inside::Probed;
 
 /// A module's code, from which checked copies of its kernels can be made.
 pub trait Instrumenter {
@@ -73,6 +74,10 @@ pub struct Plan {
     /// Its result may depend on which lanes of a warp run together.
     pub assumes_convergence: bool,
     pub watched: Option<Watched>,
+    /// It has shared or local memory, or shuffles, whose unwritten values `--uninit` can follow.
+    pub has_private_values: bool,
+    /// Its checks of what happens inside a launch.
+    pub probed: Option<Probed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -13,6 +13,18 @@ pub trait Declared {
 #[repr(transparent)]
 pub struct Pointer<T>(u64, PhantomData<T>);
 
+impl<T> Pointer<T> {
+    pub fn address(&self) -> u64 {
+        self.0
+    }
+}
+
+impl<T> From<u64> for Pointer<T> {
+    fn from(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+}
+
 impl<T: Declared> Declared for Pointer<T> {
     fn declare(name: &str) -> String {
         T::declare(&format!("*{name}"))

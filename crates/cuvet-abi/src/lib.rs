@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod device;
+pub mod inside;
 mod instrumenter;
 mod launch;
 mod layout;

@@ -18,9 +18,7 @@ fn cuvet(flags: &str, script: &str) -> (i32, String, String) {
 
 #[test]
 fn what_cuvet_lacks_is_refused_by_name_before_the_program_starts() {
-    for lacking in
-        ["--tool racecheck", "--tool synccheck", "--generate-coredump", "--track-unused-memory"]
-    {
+    for lacking in ["--tool leakcheck", "--generate-coredump", "--track-unused-memory"] {
         let (status, output, errors) = cuvet(lacking, "echo started");
         assert!(errors.contains("cuvet lacks") && errors.contains(lacking), "{errors}");
         assert_eq!((status, output.as_str()), (125, ""));

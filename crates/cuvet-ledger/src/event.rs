@@ -262,6 +262,7 @@ pub enum Event {
         index: i64,
         extent: u64,
     },
+    Inside(Box<crate::inside::InsideFault>),
 }
 
 /// A kernel's failed assertion, as the first thread to fail it printed it.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::event::{Assertion, CoreDump, DeviceFault, Kernel, Site, SourceFrame, Usage};
 use crate::hazard::Hazard;
+use crate::inside::InsideFinding;
 use crate::refusal::Refusal;
 use crate::view_index::ViewIndex;
 use crate::{Activity, Buffer, CallSite, Kind, Launched, Severity, Stack};
@@ -50,6 +51,7 @@ pub enum Problem {
     Crash(Crash),
     Array(Box<HostArrayUse>),
     Hazard(Box<Hazard>),
+    Inside(Box<InsideFinding>),
     /// Buffers from one call stack; `bytes` is their total.
     Leak {
         first: Buffer,

@@ -51,6 +51,8 @@ kinds! {
     ApiError "api-error"
     UninitializedRead "uninitialized-read"
     StreamRace "stream-race"
+    DataRace "data-race"
+    BarrierMisuse "barrier-misuse"
     Leak "leak"
     Crash "crash"
     DeviceAssert "device-assert"

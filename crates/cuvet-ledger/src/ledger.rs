@@ -10,7 +10,8 @@ use crate::finding::{Failure, Finding, FindingId, NullSource, Problem, Side, Ver
 use crate::history::{History, remember};
 use crate::limitation::UNKNOWN_CALL;
 use crate::rules::{
-    Doubts, Fatality, Jumps, Leaks, Refusals, SiteFaults, StaleParts, severity_after_lack,
+    Doubts, Fatality, InsideFaults, Jumps, Leaks, Refusals, SiteFaults, StaleParts,
+    severity_after_lack,
 };
 use crate::stack::Stacks;
 use crate::view_index::ViewIndex;
@@ -63,6 +64,7 @@ pub struct Ledger {
     null_sources: VecDeque<(Tick, NullSource)>,
     pub(crate) doubts: Doubts,
     pub(crate) site_faults: SiteFaults,
+    pub(crate) inside: InsideFaults,
     pub(crate) jumps: Jumps,
     pub(crate) stale_parts: StaleParts,
     pub(crate) fatality: Fatality,
@@ -268,6 +270,7 @@ impl Ledger {
             }
             Event::Race(race) => self.race(*race),
             Event::UnwrittenUse(found) => self.unwritten_use(*found),
+            Event::Inside(fault) => self.inside_fault(*fault),
             Event::Waited => self.unawaited = 0,
             Event::Exiting => self.exiting = true,
             Event::Ended => {

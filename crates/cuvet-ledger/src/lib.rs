@@ -11,6 +11,7 @@ pub mod event;
 pub mod finding;
 pub mod hazard;
 mod history;
+pub mod inside;
 mod kind;
 mod ledger;
 mod likely;

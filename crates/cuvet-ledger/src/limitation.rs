@@ -165,6 +165,14 @@ limitations! {
     RacesHistoryFull "races-history-full"
         "--races: of work that nobody had waited for, only the latest was compared"
 
+    // `--uninit` and `--races`, inside a launch.
+    NotLookedInto { reason: String } "not-looked-into"
+        "--races: some kernels were not looked into for races and barriers inside a launch: {reason}"
+    LookedIntoPartly { omitted: String } "looked-into-partly"
+        "--races: inside some launches, races were not looked for in {omitted}"
+    UninitSharedUnseen "uninit-shared-unseen"
+        "--uninit: in some launches, there was no room to follow the shared memory of all blocks"
+
     // `--uninit` and `--races`, on the host.
     HostAccessesUnseen "host-accesses-unseen"
         "--uninit, --races: the host's own accesses are not seen in managed memory on this \

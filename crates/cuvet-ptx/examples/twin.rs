@@ -2,7 +2,7 @@
 //!
 //! `cargo run -p cuvet-ptx --example twin -- FILE.ptx FOLDER [MAX_REGISTERS]`
 //!
-//! `CUVET_WATCH` is 1 for the twins of `--uninit`, 2 for those of `--races`, and 3 for both.
+//! `CUVET_WATCH` is the sum of 1 for `--uninit`, 2 for `--races=streams` and 4 for `--races=kernels`.
 
 use std::error::Error;
 use std::path::Path;

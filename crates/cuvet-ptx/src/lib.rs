@@ -4,6 +4,7 @@
 
 pub mod ast;
 pub mod check;
+pub mod ir;
 mod link;
 mod print;
 mod read;

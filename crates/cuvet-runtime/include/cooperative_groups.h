@@ -156,16 +156,17 @@ struct grid_group {
   __CUVET_DEVICE dim3 dim_blocks() { return gridDim; }
 
   // Launches that run side by side have different numbers, and so count in different places.
+  // `--races` knows this barrier by the names of its variables.
   __CUVET_DEVICE void sync() {
-    static __device__ unsigned arrivals[256], __rounds[256];
+    static __device__ unsigned __cuvet_grid_arrivals[256], __cuvet_grid_rounds[256];
     unsigned long long launch;
     asm("mov.u64 %0, %%gridid;" : "=l"(launch));
     __syncthreads();
     if (thread_block::thread_rank() == 0) {
-      volatile unsigned* round = &__rounds[launch % 256];
+      volatile unsigned* round = &__cuvet_grid_rounds[launch % 256];
       unsigned before = *round;
       __threadfence();
-      if (atomicInc(&arrivals[launch % 256], num_blocks() - 1) == num_blocks() - 1) {
+      if (atomicInc(&__cuvet_grid_arrivals[launch % 256], num_blocks() - 1) == num_blocks() - 1) {
         __threadfence();
         *round = before + 1;
       }

@@ -36,6 +36,8 @@ pub const CACHE_VARIABLE: &str = "CUVET_CACHE";
 /// Each is 1 under its flag.
 pub const UNINIT_VARIABLE: &str = "CUVET_UNINIT";
 pub const RACES_VARIABLE: &str = "CUVET_RACES";
+/// Is 1 where races are also, or only, looked for inside launches.
+pub const INSIDE_VARIABLE: &str = "CUVET_INSIDE";
 /// Patterns, one on each line, for the only kernels to check and for those to leave out.
 pub const KERNELS_VARIABLE: &str = "CUVET_KERNELS";
 pub const SKIPPED_KERNELS_VARIABLE: &str = "CUVET_SKIPPED_KERNELS";

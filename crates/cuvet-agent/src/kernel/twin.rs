@@ -45,6 +45,8 @@ pub struct Twin {
     pub may_wait: bool,
     pub assumes_convergence: bool,
     pub watched: Option<cuvet_abi::Watched>,
+    pub has_private_values: bool,
+    pub probed: Option<cuvet_abi::inside::Probed>,
     pub stack: Option<StackNeed>,
     pub patched: Option<Box<PatchedTwin>>,
     /// The original's: a launch that it would refuse must fail under cuvet too.
@@ -152,6 +154,8 @@ impl Twin {
             may_wait: plan.may_wait,
             assumes_convergence: plan.assumes_convergence,
             watched: plan.watched,
+            has_private_values: plan.has_private_values,
+            probed: plan.probed.clone(),
             stack: compiled.stack,
             patched,
             max_threads: cuda

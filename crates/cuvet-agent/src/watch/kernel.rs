@@ -14,6 +14,7 @@ use cuvet_ledger::hazard::{Actor, UnwrittenUse};
 use cuvet_ptx::check::watch::abi;
 use cuvet_shadow::{ByteRange, EVERYWHERE, Footprint, Stream, Work};
 
+use super::inside;
 use super::record::{Harvest, Record};
 use super::spans::{Spans, Wants};
 use super::watcher::{PATIENCE, SHORT_PATIENCE, Watch};
@@ -34,7 +35,9 @@ pub struct Position {
 
 impl Watch {
     fn flags(&self) -> u32 {
-        u32::from(self.uninit) * abi::UNINIT + u32::from(self.races) * abi::RACES
+        u32::from(self.uninit) * abi::UNINIT
+            + u32::from(self.races) * abi::RACES
+            + u32::from(self.looks_inside) * abi::INSIDE
     }
 
     /// The context must be current.
@@ -50,9 +53,11 @@ impl Watch {
     /// Frees the current context's arena, unless it may be in use. Says whether it had any memory.
     pub fn give_back(&self) -> bool {
         let Ok(_turn) = self.turn.try_lock() else { return false };
-        let record = self.contexts.current().and_then(|context| self.records.get(&context));
-        self.is_on()
-            && record.is_some_and(|it| self.cuda.outside_capture(|| it.give_back(self.cuda)))
+        let Some(context) = self.contexts.current().filter(|_| self.is_on()) else { return false };
+        let record = self.records.get(&context);
+        self.cuda.outside_capture(|| {
+            self.inside.give_back(&context) | record.is_some_and(|it| it.give_back(self.cuda))
+        })
     }
 
     /// A launch that need not be recorded runs as it would without these checks. `reach` is all
@@ -100,9 +105,15 @@ impl Watch {
         }
         let reach = launch.reach();
         let is_needed = self.needs_record(kernel, position, reach.as_deref());
-        if is_needed && let Some(watched) = self.watched_form(launch, call) {
+        let has_private_values = kernel.twin.as_ref().is_some_and(|it| it.has_private_values);
+        if (is_needed || self.looks_inside || (self.uninit && has_private_values))
+            && let Some(watched) = self.watched_form(launch, call)
+        {
             kernel.recorded.fetch_add(1, Ordering::Relaxed);
             return self.launch_recorded(position.stream, (launch, watched), call, start);
+        }
+        if self.looks_inside {
+            self.inside.note_unwatched(kernel);
         }
         // A kernel that stays on the device can be told of memory that is allocated later.
         let may_stay = |twin: &Twin| is_needed || (twin.orders && reach.is_none());
@@ -196,8 +207,11 @@ impl Watch {
         };
         let ranges = list.ranges();
         let (record, armed) = (self.record(context).ok(), OnceCell::new());
+        let probes = OnceCell::new();
         let arm = |roots: &[Root]| {
             let (record, twin) = record.as_ref().zip(twin)?;
+            let arm_probes = || self.inside.arm(launch, twin, roots, self.looks_inside);
+            probes.get_or_init(|| cuda.outside_capture(arm_probes));
             let most_bytes = record.most_span_bytes(launch.shape.threads());
             let wants = Wants {
                 watched: twin.watched?,
@@ -218,8 +232,16 @@ impl Watch {
         let gathered = armed.filter(|(record, spans)| {
             cuda.outside_capture(|| record.gather(cuda, spans.words(), stream).is_ok())
         });
-        let is_queued = result.is_ok() || armed.is_some();
+        let probes = probes.into_inner().flatten();
+        probes.iter().for_each(|probes| _ = cuda.outside_capture(|| self.inside.clear(probes)));
+        let is_queued = result.is_ok() || armed.is_some() || probes.is_some();
         let has_finished = !is_queued || self.await_stream(stream, patience_for(twin));
+        probes
+            .iter()
+            .for_each(|probes| self.inside.report(probes, has_finished, call, kernel.id, id));
+        if self.looks_inside && result.is_ok() && twin.is_none() {
+            self.inside.note_not_looked_into("the driver would not launch them with those checks");
+        }
         let harvest = gathered.filter(|_| has_finished).and_then(|(record, spans)| {
             cuda.outside_capture(|| record.harvest(cuda, ranges, spans).ok())
         });
@@ -256,10 +278,10 @@ impl Watch {
         if !copied.is_empty() && !is_current(ranges) {
             copied = Default::default();
         }
-        if !watched.is_partial
-            && !watched.hides_locals
-            && let Some(found) = first_use
-        {
+        first_use = first_use.filter(|_| !watched.is_partial && !watched.hides_locals);
+        if let Some(event) = first_use.as_ref().and_then(|it| inside::private_use(it, &actor)) {
+            events.push(event);
+        } else if let Some(found) = first_use {
             let blamed = ranges.get(found.range).map(|&run| shadow.memory.blame(run, run.0));
             let (source, writes) = blamed.map(|origin| (origin.range, origin.writes)).unzip();
             events.push(Event::UnwrittenUse(Box::new(UnwrittenUse {

@@ -8,6 +8,7 @@ mod arena;
 mod follow;
 mod graph;
 mod host;
+mod inside;
 mod kernel;
 mod lock;
 mod observer;

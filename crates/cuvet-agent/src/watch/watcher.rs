@@ -9,10 +9,11 @@ use cuvet_ledger::Limitation;
 use cuvet_ledger::event::Event;
 use cuvet_ledger::hazard::Race;
 use cuvet_shadow::{EVERYWHERE, Stream, StreamId};
-use cuvet_wire::{RACES_VARIABLE, UNINIT_VARIABLE};
+use cuvet_wire::{INSIDE_VARIABLE, RACES_VARIABLE, UNINIT_VARIABLE};
 use rustc_hash::FxHashMap;
 
 use super::host;
+use super::inside::Inside;
 use super::lock::{ShadowGuard, ShadowLock};
 use super::record::Record;
 use super::state::ShadowState;
@@ -31,18 +32,19 @@ pub const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 /// And how long the kernels that were queued before it may take.
 const BACKLOG_PATIENCE: Duration = Duration::from_secs(60);
 
-/// Which of the two checks the user asked for.
+/// Which checks the user asked for.
 #[derive(Clone, Copy)]
 pub struct Wanted {
     uninit: bool,
     races: bool,
+    looks_inside: bool,
 }
 
 impl Wanted {
     pub fn from_settings() -> Option<Self> {
-        let [uninit, races] = [UNINIT_VARIABLE, RACES_VARIABLE]
+        let [uninit, races, looks_inside] = [UNINIT_VARIABLE, RACES_VARIABLE, INSIDE_VARIABLE]
             .map(|name| settings::variable(name).is_some_and(|value| value == "1"));
-        (uninit || races).then_some(Self { uninit, races })
+        (uninit || races || looks_inside).then_some(Self { uninit, races, looks_inside })
     }
 }
 
@@ -52,7 +54,11 @@ pub struct Watch {
     pub(super) contexts: &'static Contexts,
     pub(super) graphs: &'static Graphs,
     pub(super) uninit: bool,
+    /// Between streams.
     pub(super) races: bool,
+    /// For races and misused barriers inside each launch.
+    pub(super) looks_inside: bool,
+    pub(super) inside: Inside,
     /// Taken after the tracker's state where both are held, and never across a call of the driver.
     pub(super) shadow: &'static ShadowLock,
     /// Held from before a launch until its record has been read.
@@ -68,7 +74,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(Wanted { uninit, races }: Wanted, graphs: &'static Graphs) -> Self {
+    pub fn new(Wanted { uninit, races, looks_inside }: Wanted, graphs: &'static Graphs) -> Self {
         host::find_interposer();
         Self {
             cuda: graphs.reader.cuda,
@@ -77,6 +83,8 @@ impl Watch {
             graphs,
             uninit,
             races,
+            looks_inside,
+            inside: Inside::new(graphs.reader.tracker),
             shadow: Box::leak(Box::new(ShadowLock::new(ShadowState::new(uninit)))),
             turn: Mutex::default(),
             records: PerContext::default(),

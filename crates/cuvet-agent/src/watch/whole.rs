@@ -58,6 +58,9 @@ impl Watch {
             }
             shadow.list_unwritten(abi::MAX_RANGES)
         };
+        if self.looks_inside {
+            self.inside.note_not_looked_into("they are in a graph that allocates or frees");
+        }
         let recorded = RefCell::new(Recorded::default());
         let set_watched = |position, request: &Request, maker: &Call, set: SetTwin| {
             let recorded = &mut recorded.borrow_mut();

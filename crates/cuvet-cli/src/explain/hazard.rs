@@ -41,6 +41,16 @@ fn verbs(act: Act) -> (&'static str, &'static str) {
     }
 }
 
+pub(super) fn role_of(how: Use) -> &'static str {
+    match how {
+        Use::Arithmetic => "in arithmetic",
+        Use::Address => "in an address",
+        Use::Branch => "in a branch",
+        Use::Atomic => "in an atomic operation",
+        Use::Load(_) => "",
+    }
+}
+
 fn on(party: &Party<Culprit>) -> String {
     match party.stream {
         None => String::new(),
@@ -114,13 +124,7 @@ impl Writer<'_> {
 
     fn unwritten_use(&mut self, found: &UnwrittenUse<Culprit>, buffer: Option<&Buffer>) {
         let (user, noun) = (name(&found.actor), noun(buffer));
-        let role = match found.how {
-            Use::Arithmetic => "in arithmetic",
-            Use::Address => "in an address",
-            Use::Branch => "in a branch",
-            Use::Atomic => "in an atomic operation",
-            Use::Load(_) => "",
-        };
+        let role = role_of(found.how);
         self.out.message = match found.how {
             Use::Load(size) => format!("{user} reads {} of {noun} that nothing wrote", bytes(size)),
             _ => format!("{user} uses an unwritten value from {noun} {role}"),

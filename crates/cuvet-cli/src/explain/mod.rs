@@ -7,6 +7,7 @@ mod crash;
 mod diagnostic;
 mod fatal;
 mod hazard;
+mod inside;
 mod kernel;
 mod likely;
 mod operand;
@@ -45,6 +46,7 @@ pub fn explain(finding: &Finding, symbols: &mut Symbols) -> Option<Diagnostic> {
         Problem::Crash(crash) => writer.crash(crash),
         Problem::Array(details) => writer.host_array_use(details),
         Problem::Hazard(hazard) => writer.hazard(hazard),
+        Problem::Inside(found) => writer.inside(found),
         Problem::Leak { first, bytes } => writer.leak(first, *bytes)?,
     }
     Some(writer.finish())

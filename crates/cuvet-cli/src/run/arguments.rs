@@ -23,6 +23,16 @@ pub enum Instrumenter {
     Sass,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Races {
+    /// Both of the others
+    All,
+    /// Between streams, and between a stream and the host
+    Streams,
+    /// Between the threads of one launch
+    Kernels,
+}
+
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct Arguments {
@@ -37,9 +47,10 @@ pub struct Arguments {
     /// Also report uses of bytes that nothing wrote; kernels then run one at a time
     #[arg(long)]
     pub uninit: bool,
-    /// Also report streams that do not wait for each other; kernels then run one at a time
-    #[arg(long)]
-    pub races: bool,
+    /// Also report races and misused barriers; kernels then run one at a time
+    #[arg(long, value_enum, value_name = "WHERE")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    pub races: Option<Races>,
     /// Also report each CUDA call that fails, even if the program handles it
     #[arg(long)]
     pub api_errors: bool,
@@ -86,6 +97,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Looks for these races too.
+    pub fn add_races(&mut self, more: Races) {
+        self.races = Some(if self.races.is_none_or(|own| own == more) { more } else { Races::All });
+    }
+
     /// Says what is wrong with these words, as flags that come before others.
     pub fn check_flags(flags: &[OsString]) -> Result<(), String> {
         let program = ["--", "program"].map(OsString::from);

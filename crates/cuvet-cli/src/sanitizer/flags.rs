@@ -17,7 +17,7 @@ pub const ORIGINAL: &str = "compute-sanitizer";
 #[command(name = "cuvet", version, args_override_self = true)]
 #[group(skip)]
 pub struct Arguments {
-    /// `memcheck`, or `initcheck`, which adds `--uninit`
+    /// `memcheck`; `initcheck` adds `--uninit`, and `racecheck` or `synccheck` adds `--races=kernels`
     #[arg(long, default_value = "memcheck")]
     tool: String,
     /// Also report buffers that are never freed
@@ -59,7 +59,7 @@ pub struct Arguments {
     /// Leave out the kernels whose mangled names fit
     #[arg(long, value_name = "FILTER", value_parser = filter::parse)]
     kernel_name_exclude: Vec<String>,
-    /// Any value but `no` adds `--races`
+    /// Any value but `no` adds `--races=streams`
     #[arg(long, value_enum, ignore_case = true, default_value = "no", value_name = "WHICH")]
     track_stream_ordered_races: StreamOrderedRaces,
     /// Whether the program's children are checked too
@@ -156,22 +156,29 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Arguments, clap::Error> {
 }
 
 impl Arguments {
+    pub fn is_racecheck(&self) -> bool {
+        self.tool.eq_ignore_ascii_case("racecheck")
+    }
+
     /// Sets the flags of `cuvet run` that these stand for.
     pub fn translate(&mut self) -> Result<(), Failure> {
         match &*self.tool.to_lowercase() {
             "memcheck" => {}
             "initcheck" => self.run.uninit = true,
+            "racecheck" | "synccheck" => self.run.add_races(run::Races::Kernels),
             _ => {
-                let reason = "it has only memcheck and initcheck";
+                let reason = "it has memcheck, initcheck, racecheck and synccheck";
                 return Err(Failure::new(format!("cuvet lacks `--tool {}`: {reason}", self.tool)));
             }
         }
         self.run.leaks |= self.leak_check == LeakCheck::Full;
-        self.run.races |= self.track_stream_ordered_races != StreamOrderedRaces::No;
         self.run.api_errors |= self.report_api_errors != ApiErrors::No;
         self.run.allow_no_cuda |= self.require_cuda_init == Answer::No;
         // A log on standard output would otherwise be read beside a second report.
         self.run.is_silent = self.log_file.is_none();
+        if self.track_stream_ordered_races != StreamOrderedRaces::No {
+            self.run.add_races(run::Races::Streams);
+        }
         self.run.is_first_process_only = self.target_processes == Processes::ApplicationOnly;
         self.run.kernel.extend(filter::pattern(&self.kernel_name));
         self.run.skip_kernel.extend(filter::pattern(&self.kernel_name_exclude));

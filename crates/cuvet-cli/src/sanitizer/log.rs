@@ -74,7 +74,13 @@ impl<'a> Log<'a> {
 
     fn finish(mut self) -> String {
         let plural = if self.errors == 1 { "" } else { "s" };
-        self.line(&format!("ERROR SUMMARY: {} error{plural}", self.errors));
+        let errors = format!("{} error{plural}", self.errors);
+        if self.arguments.is_racecheck() {
+            let hazards = format!("{} hazard{plural}", self.errors);
+            self.line(&format!("RACECHECK SUMMARY: {hazards} displayed ({errors}, 0 warnings)"));
+        } else {
+            self.line(&format!("ERROR SUMMARY: {errors}"));
+        }
         self.text
     }
 
@@ -172,6 +178,8 @@ pub fn heading(finding: &Diagnostic) -> String {
             let (call, error) = finding.failed_call.clone().unwrap_or_default();
             format!("Program hit {error} on CUDA API call to {call}.")
         }
+        (Kind::DataRace, _) => "Race reported between two accesses".into(),
+        (Kind::BarrierMisuse, _) => "Barrier error detected".into(),
         (Kind::StackOverflow, _) => "Stack overflow".into(),
         (Kind::UninitializedRead, _) if finding.kernel.is_some() => {
             "Uninitialized __global__ memory read".into()

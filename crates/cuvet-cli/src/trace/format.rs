@@ -5,7 +5,7 @@
 //! compiling: retire its variant, as `Event` shows, or write its [`Stored`] by hand.
 
 use cuvet_ledger::limitation::NO_CODE;
-use cuvet_ledger::{event, hazard};
+use cuvet_ledger::{event, hazard, inside};
 use serde::{Deserialize, Serialize};
 
 use super::record;
@@ -120,6 +120,7 @@ stored_enums! {
         Current { address: u64, size: u64 },
         StaleAccess { call: Call, address: u64, is_write: Option<bool> },
         HostIndex { call: Call, data: u64, dimension: u32, index: i64, extent: u64 },
+        Inside(fault: Box<InsideFault>),
     }
 
     Member for symbols::Member { Capture(name: String), Field(path: String), Unnamed }
@@ -177,6 +178,25 @@ stored_enums! {
     StreamName for hazard::StreamName { Legacy, PerThread, Numbered(number: u64), Graph }
 
     Use for hazard::Use { Arithmetic, Address, Branch, Atomic, Load(size: u64) }
+
+    Misstep for inside::Misstep {
+        Race(race: DataRace),
+        DifferentBarriers { other: ThreadAt },
+        Hang { other: Option<ThreadAt> },
+        OwnLaneMissing { mask: u32, lane: u32 },
+        SourceLaneMissing { mask: u32, lane: u32 },
+        Unwritten { how: Use, source: Private },
+    }
+
+    Touch for inside::Touch { Read, Write, StrongRead, StrongWrite, Copy }
+
+    Place for inside::Place {
+        Global { address: u64 }, Shared { offset: u32 }, SharedArray { site: u32, offset: u32 },
+    }
+
+    Gap for inside::Gap { Lanes, Warps, Blocks, Scope, PendingCopy }
+
+    Private for inside::Private { Shared, Local, AbsentLane }
 }
 
 stored_structs! {
@@ -279,6 +299,16 @@ stored_structs! {
 
     OperandUse for event::OperandUse {
         call: Call, usage: Usage, description: String, address: u64, size: u64, is_certain: bool,
+    }
+
+    InsideFault for inside::InsideFault {
+        call: Call, kernel: u32, launch: u64, thread: ThreadAt, what: Misstep,
+    }
+
+    ThreadAt for inside::ThreadAt { site: u32, thread: [u32; 3], block: [u32; 3] }
+
+    DataRace for inside::DataRace {
+        touch: Touch, other: ThreadAt, other_touch: Touch, place: Place, size: u32, gap: Gap,
     }
 
     Party for hazard::Party { actor: Actor, act: Act, stream: Option<StreamName> }

@@ -7,6 +7,11 @@ use crate::{Project, expect, has_clang, text};
 const PROGRAM: &str = r#"
     __global__ void fill(int* p) { p[threadIdx.x] = 1; }
     __global__ void scale(int* p) { p[threadIdx.x] *= 3; }
+    __global__ void count(int* p) { *p += 1; }
+    __global__ void part(int* p) {
+      if (threadIdx.x < 32) { atomicAdd(p, 1); __syncthreads(); atomicAnd(p, 4); }
+      else { atomicXor(p, 3); __syncthreads(); atomicOr(p, 2); }
+    }
     int main(int, char** words) {
       int* p;
       cudaStream_t one, two;
@@ -15,6 +20,8 @@ const PROGRAM: &str = r#"
       for (char* step = words[1]; *step; step++) {
         if (*step == 'f') fill<<<1, 1>>>(p);
         if (*step == 'F') fill<<<1, 2>>>(p);
+        if (*step == 'c') count<<<1, 2>>>(p);
+        if (*step == 'p') part<<<1, 64>>>(p);
         if (*step == 's') scale<<<1, 1>>>(p);
         if (*step == 'r') fill<<<1, 1, 0, one>>>(p), scale<<<1, 1, 0, two>>>(p);
       }
@@ -43,12 +50,17 @@ fn kernels_launches_and_processes_are_chosen() {
         ("--kernel-name kns=fill --launch-count 1 ./a.out ssFf", 7, "1 of 4 launches"),
         ("./a.out r", 0, "0 errors"),
         ("--track-stream-ordered-races all ./a.out r", 7, "error[stream-race]"),
+        ("--track-stream-ordered-races all ./a.out c", 0, "0 errors"),
+        ("--tool racecheck ./a.out r", 0, "RACECHECK SUMMARY: 0 hazards displayed (0 errors"),
+        ("--tool racecheck ./a.out c", 7, "========= Race reported"),
+        ("--tool synccheck --save inside ./a.out p", 7, "========= Barrier error"),
         ("--target-processes all sh both", 7, "1 error"),
         ("--target-processes application-only ./a.out F", 7, "1 error"),
         ("--target-processes application-only --require-cuda-init no sh both", 0, "left out other"),
     ] {
         expect(&sanitize(&project, line), status, words);
     }
+    expect(&project.cuvet("report inside"), 86, "error[barrier-misuse]");
     expect(&project.cuvet("report trace"), 0, "1 of 3 launches");
     let log = text(&sanitize(&project, "--num-callers-host 1 ./a.out F").stdout);
     assert_eq!(log.matches("Host Frame").count(), 1, "{log}");

@@ -3,15 +3,17 @@
 use rustc_hash::FxHashMap;
 
 use super::Unsupported;
-use super::access::{Access, accesses};
 use super::flow::{Fixed, Flow, Term, Value};
-use super::instruction::Call;
-use super::registers::{Registers, Width};
 use super::roots::{Doubt, Origin, Parent, Roots};
 use crate::ast::{Function, Space, Statement, Variable};
+use crate::ir;
+use crate::ir::access::Access;
+use crate::ir::registers::{Registers, Width};
+use crate::ir::syntax::Call;
 
 pub struct Analysis<'a> {
     pub function: &'a Function,
+    pub decoded: ir::Function<'a>,
     pub registers: Registers,
     pub flow: Flow<'a>,
     pub roots: Roots,
@@ -41,6 +43,7 @@ impl<'a> Analysis<'a> {
             (vec![false; flow.names.len()], call_arguments(function, &registers));
         let mut analysis = Self {
             function,
+            decoded: ir::Function::decode(function)?,
             registers,
             flow,
             roots,
@@ -49,12 +52,11 @@ impl<'a> Analysis<'a> {
             bounded_parameters: Vec::new(),
             arguments,
         };
-        for instruction in function.instructions() {
-            for access in accesses(instruction, &analysis.registers).unwrap_or_default() {
-                if access.space != Some(Space::Shared) && !analysis.is_surely_inside(&access) {
-                    analysis.need(access.base.as_deref());
-                }
-            }
+        let accesses = analysis.decoded.instructions.iter().flat_map(|it| &it.accesses).flatten();
+        let checked =
+            accesses.filter(|it| it.space != Some(Space::Shared) && !analysis.is_surely_inside(it));
+        for base in Vec::from_iter(checked.map(|access| access.base.clone())) {
+            analysis.need(base.as_deref());
         }
         Ok(analysis)
     }
@@ -82,7 +84,8 @@ impl<'a> Analysis<'a> {
     pub fn is_surely_inside(&self, access: &Access) -> bool {
         let exact =
             self.value(access.base.as_deref()).and_then(|value| self.flow.exact.get(&value));
-        let (Some(&(variable, offset)), super::access::Size::Fixed(size)) = (exact, &access.size)
+        let (Some(&(variable, offset)), crate::ir::access::Size::Fixed(size)) =
+            (exact, &access.size)
         else {
             return false;
         };

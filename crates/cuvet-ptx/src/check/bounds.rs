@@ -2,11 +2,11 @@
 
 use super::abi;
 use super::flow::{Fixed, Term, Value};
-use super::registers::Width;
 use super::roots::{Origin, Parent};
 use super::twin::is_own;
 use super::writer::{Writer, emit, support_call};
 use crate::ast::{Guard, Instruction, Linkage, Space, Variable};
+use crate::ir::registers::Width;
 use cuvet_abi::device::Kind;
 
 /// Operands for the low bound, the high bound and the tag, as generic addresses.

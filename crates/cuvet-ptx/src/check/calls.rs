@@ -5,13 +5,13 @@ use cuvet_ledger::event::Operation;
 use rustc_hash::FxHashMap;
 
 use super::Unsupported;
-use super::access::{Access, Size};
 use super::extract::parameter_sizes;
-use super::instruction::Call;
-use super::registers::Width;
 use super::roots::Doubt;
 use super::writer::{Writer, emit, support_call};
 use crate::ast::{Function, Guard, Instruction, Operand, Variable};
+use crate::ir::access::{Access, Size};
+use crate::ir::registers::Width;
+use crate::ir::syntax::Call;
 use crate::print::Commas;
 use cuvet_abi::device::{Kind, SITE_SHIFT};
 

@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unsupported;
-use super::instruction::Call;
 use crate::ast::{Function, Initial, Module, Space, Statement, Variable};
+use crate::ir::syntax::Call;
 
 /// What the driver supplies, and a kernel may call without more thought.
 pub(super) const SYSTEM_CALLS: [&str; 5] =

@@ -6,9 +6,9 @@ use super::abi;
 use super::bounds::{Bounds, is_dynamic};
 use super::flow::Fixed;
 use super::region::{Alignment, Check, Extent};
-use super::registers::Width;
 use super::writer::{Writer, emit};
 use crate::ast::Guard;
+use crate::ir::registers::Width;
 use cuvet_abi::Window;
 use cuvet_abi::device::TRACKED_ROOTS;
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::registers::{Registers, Width};
 use crate::ast::{Function, Instruction, Number, Operand, Space, Statement, Variable};
+use crate::ir::registers::{Registers, Width};
 
 /// An index into [`Flow::names`]: a register or a variable's address.
 pub type Value = usize;

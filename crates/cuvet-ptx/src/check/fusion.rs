@@ -87,7 +87,7 @@ impl Instruction {
     }
 
     fn passes_only_parameters(&self) -> bool {
-        let call = super::instruction::Call::of(self);
+        let call = crate::ir::syntax::Call::of(self);
         call.is_none_or(|call| {
             !call.arguments.iter().chain(&call.results).any(|it| it.starts_with("%f"))
         })

@@ -5,9 +5,9 @@
 //! kernel's checks call have neither.
 
 use super::region::Step;
-use super::registers::Width;
 use super::writer::{Writer, emit};
 use crate::ast::{Function, Instruction, Module, Space};
+use crate::ir::registers::Width;
 
 impl Module {
     /// Whether its lanes are scheduled apart, and it has the instructions to compare them.

@@ -3,17 +3,18 @@
 use cuvet_abi::device::{ALIGNMENT, LENIENT, SITE_SHIFT, UNMARKED, WORD};
 use cuvet_ledger::event::Operation;
 
-use super::access::{Access, Size, accesses};
 use super::bounds::Bounds;
 use super::flow::Fixed;
 use super::region::{Alignment, Check, Extent, Step};
-use super::registers::Width;
 use super::roots::{Doubt, Origin};
 use super::twin::is_own;
 use super::watch::Watching;
 use super::writer::{Writer, emit};
 use super::{Symbol, Unsupported, abi};
 use crate::ast::{Instruction, Operand, Space, Statement};
+use crate::ir;
+use crate::ir::access::{Access, Size};
+use crate::ir::registers::Width;
 
 /// Offsets beyond this are added to the base first, so that sums of them cannot overflow.
 const LARGEST_OFFSET: u64 = 1 << 30;
@@ -22,28 +23,28 @@ impl<'a> Writer<'a, '_> {
     /// `definitions` are those that the instruction makes.
     pub fn instruction(
         &mut self,
-        index: usize,
-        original: &'a Instruction,
+        decoded: &ir::Instruction<'a>,
         definitions: &[usize],
     ) -> Result<(), Unsupported> {
+        let (index, original) = (decoded.statement, decoded.syntax);
         let is_result = self.is_call_result(original);
         if !is_result {
             self.finish_results();
         }
         let mut instruction = self.redirect(original)?;
         self.shared.plan.orders |= original.orders();
-        let found = accesses(original, &self.registers);
+        let found = decoded.accesses.clone();
         let touches_memory = found.as_ref().is_some_and(|found| !found.is_empty());
         let is_step = touches_memory || instruction.is_arithmetic();
         let mut watching = Watching::default();
         if is_result {
             self.call.loads.push(instruction.clone());
         } else {
-            watching = self.watch(original, &instruction);
+            watching = self.watch(decoded, &instruction);
         }
-        if !is_step && !watching.slow.is_empty() {
-            self.end_run();
-            self.fast += &watching.slow;
+        let probes_after = self.probe(decoded);
+        if !is_step {
+            self.write_between_runs(&watching.slow);
         }
         if !is_result && self.take_call_part(index, original, &instruction, definitions)? {
             return Ok(());
@@ -55,19 +56,13 @@ impl<'a> Writer<'a, '_> {
             return Ok(());
         }
         if found.is_none() {
-            let family = original
-                .modifiers
-                .iter()
-                .take_while(|modifier| Space::named(modifier).is_none())
-                .take(3);
-            self.shared.unchecked.insert(
-                family.fold(original.opcode.clone(), |name, modifier| format!("{name}.{modifier}")),
-            );
+            self.shared.unchecked.insert(original.family());
         }
         let used_bytes = self.used_bytes.take().filter(|_| original.opcode == "ld");
         let mut checks = Vec::new();
         for (index, access) in found.into_iter().flatten().enumerate() {
             let mut check = self.check(access.clone(), used_bytes, original.has("cas"));
+            self.note_written_root(decoded, (index, &access), check.as_ref());
             self.watch_in_fast_copy(&instruction, (index, &access), check.as_mut(), &mut watching);
             checks.extend(check);
         }
@@ -92,7 +87,16 @@ impl<'a> Writer<'a, '_> {
         }
         original.results().into_iter().for_each(|name| _ = self.prepared.remove(name));
         definitions.iter().for_each(|&definition| self.follow(definition, &instruction));
+        self.write_between_runs(&probes_after);
         Ok(())
+    }
+
+    /// Adds code that is in no region.
+    pub fn write_between_runs(&mut self, code: &str) {
+        if !code.is_empty() {
+            self.end_run();
+            self.fast += code;
+        }
     }
 
     /// Adds arithmetic of the rewriter's own to the run.
@@ -252,9 +256,9 @@ impl<'a> Writer<'a, '_> {
         };
         let extent = match access.size {
             Size::Fixed(size) => Extent::Fixed(size),
-            Size::Computed(code) => {
+            computed => {
                 let (size, flag) = (self.add(Width::Word), self.add(Width::Predicate));
-                self.push_code(&code.replace("%size", &size).replace("%flag", &flag));
+                self.push_code(&computed.code(&size, &flag));
                 Extent::Register(size)
             }
         };

@@ -2,7 +2,6 @@
 //! compared with the bounds of the pointer it came from.
 
 pub mod abi;
-mod access;
 mod analysis;
 mod bounds;
 mod calls;
@@ -13,14 +12,13 @@ mod fatal;
 mod flow;
 mod fusion;
 mod indices;
-mod instruction;
+pub mod inside;
 mod lanes;
 mod lower;
 mod offsets;
 mod pointers;
 mod products;
 mod region;
-mod registers;
 mod roots;
 mod schedule;
 mod sites;

@@ -4,10 +4,10 @@
 //! again at each check is slow.
 
 use super::flow::{Fixed, Rule, Term, Value};
-use super::registers::Width;
 use super::roots::{Origin, Parent};
 use super::writer::Writer;
 use crate::ast::{Instruction, Operand, Space};
+use crate::ir::registers::Width;
 
 impl<'a> Writer<'a, '_> {
     /// The shared array of which the value is a 32-bit address, and an operand with its offset.

@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::extract::SYSTEM_CALLS;
-use super::instruction::Call;
 use super::{Plan, Source, Symbol, abi};
 use crate::ast::{Initial, Linkage, Space};
+use crate::ir::syntax::Call;
 use crate::link::RENAMED;
 use cuvet_binary::cubin::Cubin;
 

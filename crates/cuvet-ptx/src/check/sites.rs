@@ -18,6 +18,8 @@ pub struct Sites<'a> {
     current: Option<&'a Loc>,
     /// Accesses of one kind at one `.loc` share a site.
     here: Vec<u32>,
+    /// The first site of each line, by its file and line and those that it is inlined into.
+    lines: FxHashMap<Vec<(u32, u32)>, u32>,
     pub sites: Vec<Site>,
     pub files: Vec<String>,
 }
@@ -31,6 +33,7 @@ impl<'a> Sites<'a> {
             function: "",
             current: None,
             here: Vec::new(),
+            lines: FxHashMap::default(),
             sites: Vec::new(),
             files: Vec::new(),
         }
@@ -85,6 +88,17 @@ impl<'a> Sites<'a> {
         self.sites.push(Site { operation, frames, subject: subject.map(str::to_owned) });
         self.here.push(self.sites.len() as u32 - 1);
         self.sites.len() as u32 - 1
+    }
+
+    /// A site that all copies of the current line share. With no lines, each instruction has its own.
+    pub fn add_for_line(&mut self) -> u32 {
+        self.here.clear();
+        let site = self.add(Operation::Call, None);
+        if self.current.is_none() {
+            return site;
+        }
+        let frames = self.sites[site as usize].frames.iter();
+        *self.lines.entry(frames.map(|it| (it.file, it.line)).collect()).or_insert(site)
     }
 
     fn file(&mut self, index: u32) -> u32 {

@@ -3,9 +3,9 @@
 use super::bounds::Bounds;
 use super::fast::SHARED_OFFSET_MASK;
 use super::region::{Check, Extent, Step};
-use super::registers::Width;
 use super::writer::{Writer, emit, support_call};
 use crate::ast::{Guard, Instruction};
+use crate::ir::registers::Width;
 
 impl Writer<'_, '_> {
     /// With `failed`, threads also come here whose fast check passed, and for them it is false.

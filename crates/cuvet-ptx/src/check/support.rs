@@ -16,7 +16,12 @@ pub fn internal(ptx: &str) -> Module {
 
 /// The support functions that `code` calls, directly or not.
 pub fn used_by(code: &str) -> Vec<Function> {
-    let mut used: Vec<_> = SUPPORT
+    called(&SUPPORT, code)
+}
+
+/// The functions of `support` that `code` calls, directly or not.
+pub fn called(support: &Module, code: &str) -> Vec<Function> {
+    let mut used: Vec<_> = support
         .functions
         .iter()
         .filter(|function| function.body.is_some() && code.contains(&function.name))
@@ -26,7 +31,7 @@ pub fn used_by(code: &str) -> Vec<Function> {
         let names: Vec<_> =
             caller.instructions().flat_map(|instruction| instruction.inputs()).collect();
         for callee in
-            SUPPORT.functions.iter().filter(|callee| names.contains(&callee.name.as_str()))
+            support.functions.iter().filter(|callee| names.contains(&callee.name.as_str()))
         {
             if !used.iter().any(|known| known.name == callee.name) {
                 used.push(callee);

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Analysis, propagate_needs};
 use super::extract::{Reach, Source};
 use super::fatal;
+use super::inside;
 use super::lanes::may_assume_convergence;
 use super::sites::Sites;
 use super::watch;
@@ -29,6 +30,9 @@ pub(super) struct Shared<'a> {
     pub unchecked: BTreeSet<String>,
     /// For each function with a body, the parameters whose bounds it is passed.
     pub callees: FxHashMap<&'a str, Vec<usize>>,
+    /// Under `--races`, unless the kernel cannot be looked into.
+    pub probes: Option<inside::Probes<'a>>,
+    pub private: inside::PrivateMemory<'a>,
     symbol_indices: FxHashMap<Symbol, usize>,
 }
 
@@ -128,6 +132,9 @@ impl Instrumenter for Source {
             indices.get(self.function(name)?.name.as_str()).copied()
         });
 
+        let decoded: Vec<_> = analyses.iter().map(|analysis| &analysis.decoded).collect();
+        let private = inside::PrivateMemory::of(&decoded, &reach.variables);
+        let (probes, probed) = inside::plan(&decoded, &private, options.watch);
         let mut shared = Shared {
             source: self,
             plan: Plan {
@@ -135,8 +142,12 @@ impl Instrumenter for Source {
                 assumes_convergence: may_assume_convergence(&self.module, &reach.functions),
                 may_wait: may_wait(&reach),
                 watched: watch::watched(options.watch),
+                has_private_values: private.has_values_to_follow(),
+                probed,
                 ..Plan::default()
             },
+            probes,
+            private,
             sites: Sites::new(&self.module.files),
             unchecked: BTreeSet::new(),
             callees: analyses[1..]
@@ -167,6 +178,9 @@ impl Instrumenter for Source {
             .variables
             .iter()
             .filter(|variable| is_own(variable) && variable.space != Space::Shared);
+        if let Some(probed) = &mut shared.plan.probed {
+            probed.sites = shared.sites.sites.len() as u32;
+        }
         let plan = Plan {
             own_variables: own_variables.map(|variable| variable.name.clone()).collect(),
             sites: shared.sites.sites,
@@ -203,6 +217,7 @@ impl Source {
         let mut functions = support::used_by(code);
         if plan.watched.is_some() {
             watch::add_support(code, &mut variables, &mut functions);
+            inside::add_support(code, &mut variables, &mut functions);
         }
         let system_calls = reach.functions.iter().filter(|function| function.body.is_none());
         let missing: Vec<_> = system_calls

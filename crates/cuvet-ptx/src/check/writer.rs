@@ -9,13 +9,14 @@ use super::bounds::Triple;
 use super::calls::PendingCall;
 use super::flow::Value;
 use super::indices::INDEX_PRAGMA;
+use super::inside::Probing;
 use super::products::Products;
 use super::region::Step;
-use super::registers::{Registers, Width};
 use super::twin::Shared;
 use super::watch::SLOTS_BYTES;
 use super::{Unsupported, abi};
 use crate::ast::{Guard, Space, Statement};
+use crate::ir::registers::{Registers, Width};
 
 /// Appends a line of PTX.
 macro_rules! emit {
@@ -64,6 +65,7 @@ pub struct Writer<'a, 'b> {
     /// Under `--uninit` or `--races`, once the first instruction has been seen.
     pub watched: Option<super::watch::Shadows>,
     pub products: Products<'a>,
+    pub probing: Probing<'a>,
     labels: u32,
 }
 
@@ -92,6 +94,7 @@ impl<'a, 'b> Writer<'a, 'b> {
             offsets: FxHashMap::default(),
             watched: None,
             products: Products::of(analysis.function, is_for_debugging),
+            probing: Probing::default(),
             labels: 0,
         })
     }
@@ -107,7 +110,9 @@ impl<'a, 'b> Writer<'a, 'b> {
             .enumerate()
             .skip_while(|(_, own)| own.statement.is_none())
             .peekable();
+        let mut instructions = self.analysis.decoded.instructions.iter();
         self.prologue();
+        self.start_probes();
         for (index, statement) in function.statements().iter().enumerate() {
             match statement {
                 Statement::Loc(loc) => self.shared.sites.advance(loc),
@@ -121,13 +126,13 @@ impl<'a, 'b> Writer<'a, 'b> {
                 Statement::Pragma(text) if text.starts_with(INDEX_PRAGMA) => {
                     self.report_index(text)?
                 }
-                Statement::Instruction(instruction) => {
+                Statement::Instruction(_) => {
+                    let Some(decoded) = instructions.next() else { break };
                     let own = std::iter::from_fn(|| {
                         definitions.next_if(|(_, own)| own.statement == Some(index))
                     });
                     self.instruction(
-                        index,
-                        instruction,
+                        decoded,
                         &own.map(|(definition, _)| definition).collect::<Vec<_>>(),
                     )?;
                 }
@@ -164,6 +169,11 @@ impl<'a, 'b> Writer<'a, 'b> {
         !self.shared.callees.is_empty()
     }
 
+    /// Where the probes' word is in the thread's state, if that is in memory.
+    pub fn probe_state_offset(&self) -> usize {
+        THREAD_STATE_BYTES + if self.follows_calls() { SLOTS_BYTES } else { 0 }
+    }
+
     fn prologue(&mut self) {
         let launch = abi::LAUNCH_PARAMETER;
         if !self.analysis.function.is_kernel {
@@ -175,7 +185,7 @@ impl<'a, 'b> Writer<'a, 'b> {
         }
         emit!(self.entry, "mov.b32 %cv_faults, 0; mov.b32 %cv_touched, 0;");
         if self.keeps_state_in_memory() {
-            let size = THREAD_STATE_BYTES + if self.follows_calls() { SLOTS_BYTES } else { 0 };
+            let size = self.probe_state_offset() + if self.shared.probes.is_some() { 8 } else { 0 };
             emit!(
                 self.entry,
                 ".local .align 8 .b8 {THREAD_STATE}[{size}]; mov.u64 %cv_thread, {THREAD_STATE};"

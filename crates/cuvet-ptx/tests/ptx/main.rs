@@ -3,6 +3,7 @@
 mod fuzz;
 mod lanes;
 mod linking;
+mod passes;
 mod pointers;
 mod rounding;
 mod tools;

@@ -62,7 +62,8 @@ fn ptxas_accepts_the_twins_of_optimised_and_of_debug_builds() {
             let twin = source.twin(&kernel.name, &options).unwrap();
             assert_eq!(twin.plan.unchecked, [""; 0], "{flag} {}", kernel.name);
             assemble(&twin.code);
-            let options = Options { watch: watch::abi::UNINIT | watch::abi::RACES, ..options };
+            let watch = watch::abi::UNINIT | watch::abi::RACES | watch::abi::INSIDE;
+            let options = Options { watch, ..options };
             assemble(&source.twin(&kernel.name, &options).unwrap().code);
         }
     }

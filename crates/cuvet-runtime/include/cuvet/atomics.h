@@ -8,25 +8,26 @@
     return old;                                                                                 \
   }
 
-// The device's scope includes the block's, so the _block forms need no instruction of their own.
-#define __CUVET_ATOMIC(name, _Tp, expression, operation, reg)                \
-  __CUVET_DEVICE _Tp name(_Tp* at, _Tp value) { return expression; }         \
-  __CUVET_DEVICE _Tp name##_block(_Tp* at, _Tp value) { return expression; } \
+#define __CUVET_ATOMIC(name, _Tp, expression, operation, reg)        \
+  __CUVET_DEVICE _Tp name(_Tp* at, _Tp value) { return expression; } \
+  __CUVET_ASM_ATOMIC(name##_block, _Tp, "atom.cta." operation, reg)  \
   __CUVET_ASM_ATOMIC(name##_system, _Tp, "atom.sys." operation, reg)
 #define __CUVET_FETCH(operation) __atomic_##operation(at, value, __ATOMIC_RELAXED)
 
-#define __CUVET_COMPARE_AND_SWAP(_Tp, bits, reg)                                                                  \
-  __CUVET_DEVICE _Tp atomicCAS(_Tp* at, _Tp expected, _Tp value) {                                                \
-    __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);                 \
-    return expected;                                                                                              \
-  }                                                                                                               \
-  __CUVET_DEVICE _Tp atomicCAS_block(_Tp* at, _Tp expected, _Tp value) { return atomicCAS(at, expected, value); } \
-  __CUVET_DEVICE _Tp atomicCAS_system(_Tp* at, _Tp expected, _Tp value) {                                         \
-    _Tp old;                                                                                                      \
-    asm volatile("atom.sys.cas.b" bits " %0, [%1], %2, %3;"                                                       \
-                 : "=" reg(old) : "l"(at), reg(expected), reg(value) : "memory");                                 \
-    return old;                                                                                                   \
+#define __CUVET_SCOPED_SWAP(name, _Tp, instruction, reg)                       \
+  __CUVET_DEVICE _Tp name(_Tp* at, _Tp expected, _Tp value) {                  \
+    _Tp old;                                                                   \
+    asm volatile(instruction " %0, [%1], %2, %3;"                              \
+                 : "=" reg(old) : "l"(at), reg(expected), reg(value) : "memory"); \
+    return old;                                                                \
   }
+#define __CUVET_COMPARE_AND_SWAP(_Tp, bits, reg)                                                  \
+  __CUVET_DEVICE _Tp atomicCAS(_Tp* at, _Tp expected, _Tp value) {                                \
+    __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
+    return expected;                                                                              \
+  }                                                                                               \
+  __CUVET_SCOPED_SWAP(atomicCAS_block, _Tp, "atom.cta.cas.b" bits, reg)                           \
+  __CUVET_SCOPED_SWAP(atomicCAS_system, _Tp, "atom.sys.cas.b" bits, reg)
 
 #define __CUVET_INTEGER_ATOMICS(_Tp, sign, bits, reg)                                             \
   __CUVET_ATOMIC(atomicAdd, _Tp, __CUVET_FETCH(fetch_add), "add.u" bits, reg)                     \
@@ -38,7 +39,7 @@
   __CUVET_ATOMIC(atomicXor, _Tp, __CUVET_FETCH(fetch_xor), "xor.b" bits, reg)                     \
   __CUVET_COMPARE_AND_SWAP(_Tp, bits, reg)                                                        \
   __CUVET_DEVICE _Tp atomicSub(_Tp* at, _Tp value) { return atomicAdd(at, (_Tp)(0ull - value)); } \
-  __CUVET_DEVICE _Tp atomicSub_block(_Tp* at, _Tp value) { return atomicSub(at, value); }         \
+  __CUVET_DEVICE _Tp atomicSub_block(_Tp* at, _Tp value) { return atomicAdd_block(at, (_Tp)(0ull - value)); } \
   __CUVET_DEVICE _Tp atomicSub_system(_Tp* at, _Tp value) { return atomicAdd_system(at, (_Tp)(0ull - value)); }
 
 __CUVET_INTEGER_ATOMICS(int, "s", "32", "r")

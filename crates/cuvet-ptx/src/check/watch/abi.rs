@@ -1,5 +1,7 @@
 //! The record that a watched kernel keeps. `device/record.h` holds the device's view of it.
 
+use cuvet_ledger::inside::Private;
+
 /// The twin's constant with the address of its context's record.
 pub const RECORD_VARIABLE: &str = "__cuvet_record";
 
@@ -13,6 +15,8 @@ pub const MARKED_ROOTS: usize = 32;
 
 pub const UNINIT: u32 = 1;
 pub const RACES: u32 = 2;
+/// Races and barriers inside a launch.
+pub const INSIDE: u32 = 4;
 
 pub(super) const READS: u32 = 1;
 pub(super) const WRITES: u32 = 2;
@@ -38,8 +42,12 @@ pub(super) const HAS_COPIES_OFFSET: usize = 80;
 pub(super) const HAS_SPREAD_OFFSET: usize = 82;
 /// The most words that go before the header.
 pub const MAX_LEADING_WORDS: usize = 7 * MARKED_ROOTS;
-/// A tag has 16 bits for a range's number, and keeps two values for itself.
-pub const MAX_RANGES: usize = 0xFFFE;
+/// A tag has 16 bits for a range's number from 1, and keeps 0 and the last four for itself.
+pub const MAX_RANGES: usize = 0xFFFB;
+/// Those of unwritten values that come from no range. The very last is for any of several.
+pub(in crate::check) const FROM_SHARED: u32 = 0xFFFC;
+pub(in crate::check) const FROM_LOCAL: u32 = 0xFFFD;
+pub(in crate::check) const FROM_ABSENT_LANE: u32 = 0xFFFE;
 pub const BITMAP_WORDS: usize = 64;
 pub const PAGE_WORDS: usize = 2 + 4 * BITMAP_WORDS;
 
@@ -139,6 +147,8 @@ pub struct FirstUse {
     pub how: cuvet_ledger::hazard::Use,
     /// The index of the range that the value came from, if there is such a range.
     pub range: usize,
+    /// Or else where in the kernel it came from, if that is known.
+    pub private: Option<Private>,
     pub thread: [u32; 3],
     pub block: [u32; 3],
 }
@@ -160,6 +170,12 @@ impl Outcome {
             site: place as u32,
             how: [Arithmetic, Address, Branch, Atomic][how as usize % 4],
             range: ((place >> 32) as usize).wrapping_sub(1),
+            private: match (place >> 32) as u32 {
+                FROM_SHARED => Some(Private::Shared),
+                FROM_LOCAL => Some(Private::Local),
+                FROM_ABSENT_LANE => Some(Private::AbsentLane),
+                _ => None,
+            },
             thread: triple(thread),
             block: triple(block),
         });

@@ -5,9 +5,9 @@
 use super::memory::convert;
 use super::shadows::{Shadow, Shadows};
 use crate::ast::Instruction;
-use crate::check::instruction::Call;
-use crate::check::registers::Width;
 use crate::check::writer::{THREAD_STATE_BYTES, Writer, emit};
+use crate::ir::registers::Width;
+use crate::ir::syntax::Call;
 
 const ARGUMENTS: usize = 8;
 /// The result's comes after the arguments'.

@@ -6,12 +6,12 @@ use super::Watching;
 use super::abi::{self, MARKED_ROOTS, READS};
 use super::shadows::TAINTED;
 use crate::ast::{Guard, Instruction};
-use crate::check::access::Access;
 use crate::check::bounds::Bounds;
 use crate::check::flow::Fixed;
 use crate::check::region::{Check, Extent, Step};
-use crate::check::registers::Width;
 use crate::check::writer::{Writer, emit};
+use crate::ir::access::Access;
+use crate::ir::registers::Width;
 
 /// An access that a kernel marks without a call. Its bytes share a word of a bitmap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use super::abi::{self, UNWRITTEN, WRITES, WRITTEN};
 use super::places::{Place, places};
 use crate::ast::Guard;
 use crate::check::region::Check;
-use crate::check::registers::Width;
 use crate::check::writer::{Writer, emit};
+use crate::ir::registers::Width;
 
 /// How many words are loaded before the first is looked at. Each holds four registers until then.
 const BATCH: usize = 4;

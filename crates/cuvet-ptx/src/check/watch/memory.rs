@@ -5,9 +5,10 @@ use cuvet_ledger::event::Operation;
 use super::abi::{ATOMIC, READS, SYNCHRONIZES, WRITES};
 use super::shadows::Shadow;
 use crate::ast::{Instruction, Operand, Space};
-use crate::check::access::{Access, Size, accesses};
-use crate::check::registers::Width;
 use crate::check::writer::{Writer, emit};
+use crate::ir;
+use crate::ir::access::{Access, Size};
+use crate::ir::registers::Width;
 
 pub struct Touch {
     /// Works out the address and the size.
@@ -29,16 +30,19 @@ fn lanes(operand: Option<&Operand>) -> &[Operand] {
 
 impl Writer<'_, '_> {
     /// One for each of the instruction's accesses, unless nothing is done about it.
-    pub(super) fn touches(&mut self, original: &Instruction) -> Vec<Option<Touch>> {
-        let opcode = original.opcode.as_str();
+    pub(super) fn touches(&mut self, decoded: &ir::Instruction) -> Vec<Option<Touch>> {
+        let (original, opcode) = (decoded.syntax, decoded.syntax.opcode.as_str());
         // A tile's extent takes in the gaps between its rows.
-        let found = accesses(original, &self.registers).filter(|_| {
+        let found = decoded.accesses.clone().filter(|_| {
             !((opcode == "wmma" && original.has("store"))
                 || matches!(opcode, "mapa" | "sust" | "sured")
                 || original.has("shared::cluster"))
         });
         let Some(watched) = &mut self.shared.plan.watched else { return Vec::new() };
         watched.is_partial |= found.is_none();
+        if !watched.follows_values && !watched.finds_races {
+            return Vec::new();
+        }
         let follows_values = watched.follows_values;
         let mut touches = Vec::new();
         for access in found.into_iter().flatten().filter(|_| opcode != "wmma") {
@@ -59,9 +63,9 @@ impl Writer<'_, '_> {
             let address = self.generic_address(&access, &mut setup);
             let size = match access.size {
                 Size::Fixed(size) => size.to_string(),
-                Size::Computed(code) => {
+                computed => {
                     let (size, flag) = (self.add(Width::Word), self.add(Width::Predicate));
-                    setup += &code.replace("%size", &size).replace("%flag", &flag);
+                    setup += &computed.code(&size, &flag);
                     size
                 }
             };
@@ -71,7 +75,11 @@ impl Writer<'_, '_> {
     }
 
     /// It uses only the instruction's own inputs, so that it may move with the instruction.
-    fn generic_address(&mut self, access: &Access, code: &mut String) -> String {
+    pub(in crate::check) fn generic_address(
+        &mut self,
+        access: &Access,
+        code: &mut String,
+    ) -> String {
         let name = access.base.as_deref().unwrap_or("0");
         let (base, offset) = (self.symbol(name).unwrap_or(name.into()), access.offset);
         let address = self.add(Width::Double);
@@ -152,6 +160,7 @@ impl Writer<'_, '_> {
         let call = self.watch_call("load", &arguments, Some([&mask, &wide_tag]));
         let tag = self.add(Width::Word);
         emit!(code, "add.s64 {address}, {base}, {offset}; {call} cvt.u32.u64 {tag}, {wide_tag};");
+        self.add_private_bits(&address, size, [&mask, &tag], code);
         self.taint(Width::Double, &mask, code);
         Shadow { width: Width::Double, mask, tag }
     }

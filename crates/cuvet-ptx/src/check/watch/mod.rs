@@ -17,13 +17,14 @@ use std::sync::LazyLock;
 
 use cuvet_abi::Watched;
 
-use super::registers::Width;
 use super::writer::{Writer, emit};
 use crate::ast::{Function, Guard, Instruction, Linkage, Module, Space, Variable};
+use crate::ir;
+use crate::ir::registers::Width;
 pub(super) use calls::SLOTS_BYTES;
 pub(super) use fast::Mark;
 pub(super) use memory::Touch;
-pub(super) use shadows::Shadows;
+pub(super) use shadows::{Shadows, TAINTED};
 
 /// What goes with one instruction.
 #[derive(Default)]
@@ -78,8 +79,12 @@ impl Instruction {
 
 impl Writer<'_, '_> {
     /// `instruction` is `original` as the twin has it.
-    pub(super) fn watch(&mut self, original: &Instruction, instruction: &Instruction) -> Watching {
-        let function = self.analysis.function;
+    pub(super) fn watch(
+        &mut self,
+        decoded: &ir::Instruction,
+        instruction: &Instruction,
+    ) -> Watching {
+        let (function, original) = (self.analysis.function, decoded.syntax);
         let Some(watched) = &mut self.shared.plan.watched else { return Watching::default() };
         let is_parameter = |name: &&str| function.params.iter().any(|it| it.name == *name);
         watched.hides_locals |= !function.is_kernel
@@ -90,10 +95,12 @@ impl Writer<'_, '_> {
             self.watched = Some(self.make_shadows(follows));
         }
 
-        let touches = self.touches(original);
+        let touches = self.touches(decoded);
         let mut code = String::new();
         self.watch_uses(instruction, &mut code);
-        if !self.watch_passing(instruction, &mut code) {
+        if instruction.opcode == "shfl" && self.follows_values() {
+            self.shuffle(instruction, decoded.op, &mut code);
+        } else if !self.watch_passing(instruction, &mut code) {
             self.watch_memory(instruction, &Vec::from_iter(touches.iter().flatten()), &mut code);
         }
         let mut slow = String::new();

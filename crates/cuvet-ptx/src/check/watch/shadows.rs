@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ast::Instruction;
-use crate::check::registers::Width;
 use crate::check::writer::{Writer, emit};
+use crate::ir::registers::Width;
 
 #[derive(Clone)]
 pub struct Shadow {
@@ -49,7 +49,8 @@ impl Writer<'_, '_> {
             let is_passed = instruction.scalar_parameter("ld").is_some_and(|(name, ..)| {
                 !function.is_kernel || function.params.iter().all(|own| own.name != name)
             });
-            if instruction.is_plain_load() || (is_passed && self.follows_calls()) {
+            let is_shuffle = instruction.opcode == "shfl";
+            if instruction.is_plain_load() || is_shuffle || (is_passed && self.follows_calls()) {
                 pending.extend(instruction.results());
             } else if instruction.opcode == "call" {
                 seen.extend(instruction.results());

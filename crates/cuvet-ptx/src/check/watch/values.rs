@@ -6,8 +6,8 @@
 
 use super::shadows::Shadow;
 use crate::ast::{Instruction, Number, Operand};
-use crate::check::registers::Width;
 use crate::check::writer::{Writer, emit};
+use crate::ir::{Op, Width};
 
 /// Any unwritten bit of an operand may change every bit of the result.
 const MIXING: [&str; 29] = [
@@ -27,10 +27,6 @@ fn constant(operand: Option<&Operand>) -> Option<i64> {
 
 impl Writer<'_, '_> {
     pub(super) fn watch_values(&mut self, instruction: &Instruction, code: &mut String) {
-        if instruction.opcode == "shfl" && self.follows_values() {
-            self.shuffle(instruction, code);
-            return;
-        }
         let results = instruction.results();
         let results: Vec<_> = results.into_iter().filter_map(|name| self.shadow_of(name)).collect();
         let Some(first) = results.first() else { return };
@@ -303,7 +299,12 @@ impl Writer<'_, '_> {
 
     /// A shuffle may meet another in a different place, so all get the same three before them.
     /// A lane that takes no part gives anything at all, so the tag goes with its complement.
-    fn shuffle(&mut self, instruction: &Instruction, code: &mut String) -> Option<()> {
+    pub(super) fn shuffle(
+        &mut self,
+        instruction: &Instruction,
+        op: Op,
+        code: &mut String,
+    ) -> Option<()> {
         let from = self.shadow_of(instruction.operands.get(1)?.name().unwrap_or_default());
         let [mask, tag, proof] = [Width::Word; 3].map(|width| self.add(width));
         let (own_mask, own_tag) = from.as_ref().map_or(("0", "0"), |it| (&it.mask, &it.tag));
@@ -326,6 +327,7 @@ impl Writer<'_, '_> {
         let flag = self.add(Width::Predicate);
         emit!(code, "not.b32 {proof}, {proof}; setp.eq.b32 {flag}, {proof}, {tag};");
         emit!(code, "selp.b32 {mask}, {mask}, 0, {flag};");
+        self.add_absent_lane(op, [&mask, &tag], code);
         self.taint(Width::Word, &mask, code);
         for to in instruction.results().into_iter().filter_map(|name| self.shadow_of(name)) {
             match to.width {

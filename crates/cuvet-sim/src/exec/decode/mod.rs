@@ -31,6 +31,7 @@ use super::kernel::SharedLayout;
 use super::program::Source;
 use super::{CompileError, Parameter};
 use cuvet_ptx::ast::{Function, Instruction, Loc, Statement};
+use cuvet_ptx::check::inside::PROBE_PREFIX;
 use invariant::{Invariants, Placement};
 use std::collections::{HashMap, HashSet};
 use symbols::Symbols;
@@ -75,13 +76,16 @@ pub(super) fn function(
             Statement::Instruction(instruction) => {
                 symbols.release_temporaries();
                 let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8, line);
-                let decoded = decoder.decode().map_err(|error| match error {
+                let mut decoded = decoder.decode().map_err(|error| match error {
                     CompileError::Invalid(why) => {
                         let place = format!("`{}` in `{}`", spelling(instruction), function.name);
                         CompileError::Invalid(format!("{place}: {why}"))
                     }
                     other => other,
                 })?;
+                if function.name.starts_with(PROBE_PREFIX) && may_poll(instruction) {
+                    decoded.steps = decoded.steps.into_iter().map(without_polling).collect();
+                }
                 match invariants.place(instruction, &symbols) {
                     Placement::InPlace => current = graph.append(current, decoded),
                     Placement::Prologue(span) => prologues[span as usize].extend(decoded.steps),
@@ -92,6 +96,20 @@ pub(super) fn function(
         }
     }
     symbols.finish(order::arrange(graph.blocks), prologues)
+}
+
+fn may_poll(instruction: &Instruction) -> bool {
+    matches!(instruction.opcode.as_str(), "atom" | "membar") || instruction.has("volatile")
+}
+
+/// What the checker's probes read must neither hide a program's spin nor be taken for one.
+fn without_polling(step: Step) -> Step {
+    Box::new(move |context, mask| {
+        let polled = context.polled;
+        let outcome = step(context, mask);
+        context.polled = polled;
+        outcome
+    })
 }
 
 fn spelling(instruction: &Instruction) -> String {

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
+use cuvet_abi::Unsupported;
 use rustc_hash::FxHashMap;
 
-use super::Unsupported;
 use crate::ast::{Function, Space, type_size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -51,7 +51,7 @@ impl<'a> Call<'a> {
 }
 
 impl Instruction {
-    pub(super) fn has_result(&self) -> bool {
+    pub(crate) fn has_result(&self) -> bool {
         match (self.opcode.as_str(), self.operands.first()) {
             (_, None | Some(Operand::Address { .. } | Operand::Indexed(_))) => false,
             ("call", first) => matches!(first, Some(Operand::List(_))),
@@ -61,7 +61,7 @@ impl Instruction {
     }
 
     /// The names written, in order, sinks (`_`) included.
-    pub(super) fn results(&self) -> Vec<&str> {
+    pub(crate) fn results(&self) -> Vec<&str> {
         let mut names = Vec::new();
         if self.has_result() {
             self.operands[0].for_each_name(&mut |name| names.push(name));
@@ -70,7 +70,7 @@ impl Instruction {
     }
 
     /// The names read, the guard included.
-    pub(super) fn inputs(&self) -> Vec<&str> {
+    pub(crate) fn inputs(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.guard.iter().map(|guard| guard.predicate.as_str()).collect();
         for operand in &self.operands[usize::from(self.has_result())..] {
             operand.for_each_name(&mut |name| names.push(name));
@@ -78,27 +78,33 @@ impl Instruction {
         names
     }
 
-    pub(super) fn spaces(&self) -> impl Iterator<Item = Space> {
+    pub(crate) fn spaces(&self) -> impl Iterator<Item = Space> {
         self.modifiers.iter().filter_map(|modifier| Space::named(modifier))
     }
 
-    pub(super) fn is_on_parameter(&self, opcode: &str) -> bool {
+    /// The opcode with its first modifiers, by which a message names it.
+    pub(crate) fn family(&self) -> String {
+        let first = self.modifiers.iter().take_while(|it| Space::named(it).is_none()).take(3);
+        first.fold(self.opcode.clone(), |name, modifier| format!("{name}.{modifier}"))
+    }
+
+    pub(crate) fn is_on_parameter(&self, opcode: &str) -> bool {
         self.opcode == opcode && self.spaces().next() == Some(Space::Param)
     }
 
-    pub(super) fn is_float(&self) -> bool {
+    pub(crate) fn is_float(&self) -> bool {
         self.modifiers
             .iter()
             .any(|modifier| type_size(modifier).is_some() && modifier.contains('f'))
     }
 
     /// The size of one element of its last type.
-    pub(super) fn element_size(&self) -> Option<u32> {
+    pub(crate) fn element_size(&self) -> Option<u32> {
         self.modifiers.iter().rev().find_map(|modifier| type_size(modifier))
     }
 
     /// The base and offset of its first address operand.
-    pub(super) fn address(&self) -> Option<(&str, i64)> {
+    pub(crate) fn address(&self) -> Option<(&str, i64)> {
         self.operands.iter().find_map(|operand| match operand {
             Operand::Address { base: Some(base), offset } => Some((base.as_str(), *offset)),
             _ => None,
@@ -106,7 +112,7 @@ impl Instruction {
     }
 
     /// Whether it may be computed again, earlier.
-    pub(super) fn is_address_arithmetic(&self) -> bool {
+    pub(crate) fn is_address_arithmetic(&self) -> bool {
         let is_arithmetic = ADDRESS_ARITHMETIC.contains(&self.opcode.as_str())
             && !self.is_float()
             && self.guard.is_none();
@@ -115,16 +121,19 @@ impl Instruction {
     }
 
     /// Whether it may stand both in a stretch of code and in that stretch's slow copy.
-    pub(super) fn is_arithmetic(&self) -> bool {
-        let opcode = self.opcode.as_str();
-        let is_known = ADDRESS_ARITHMETIC.contains(&opcode) || OTHER_ARITHMETIC.contains(&opcode);
-        (is_known
+    pub(crate) fn is_arithmetic(&self) -> bool {
+        (self.has_arithmetic_opcode()
             || self.is_on_parameter("ld")
             || (self.is_warp_wide() && self.address().is_none()))
             && self.is_self_contained()
     }
 
-    pub(super) fn is_warp_wide(&self) -> bool {
+    pub(super) fn has_arithmetic_opcode(&self) -> bool {
+        let opcode = self.opcode.as_str();
+        ADDRESS_ARITHMETIC.contains(&opcode) || OTHER_ARITHMETIC.contains(&opcode)
+    }
+
+    pub(crate) fn is_warp_wide(&self) -> bool {
         WARP_WIDE.contains(&self.opcode.as_str())
     }
 

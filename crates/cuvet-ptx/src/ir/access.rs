@@ -11,9 +11,42 @@ const HARMLESS: [&str; 5] = ["prefetch", "prefetchu", "createpolicy", "applyprio
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Size {
     Fixed(u32),
-    /// PTX that leaves the size in the 32-bit register `%size`, and may use the predicate
-    /// `%flag`. A size of 0 touches nothing.
-    Computed(String),
+    /// In a register. A size of 0 touches nothing.
+    Register(String),
+    /// Nothing where the predicate holds.
+    Unless {
+        predicate: String,
+        bytes: u32,
+    },
+    /// 16 bytes for each of a warp's first lanes, and nothing for the others.
+    Rows {
+        lanes: u32,
+    },
+    /// `stride` steps of `step` bytes, and then `last` bytes.
+    Tile {
+        stride: String,
+        step: u32,
+        last: u32,
+    },
+}
+
+impl Size {
+    /// PTX that leaves it in the 32-bit register `size`, and may change the predicate `flag`.
+    pub fn code(&self, size: &str, flag: &str) -> String {
+        match self {
+            Size::Fixed(bytes) => format!("mov.b32 {size}, {bytes};"),
+            Size::Register(register) => format!("mov.b32 {size}, {register};"),
+            Size::Unless { predicate, bytes } => {
+                format!("selp.b32 {size}, 0, {bytes}, {predicate};")
+            }
+            Size::Rows { lanes } => format!(
+                "mov.u32 {size}, %laneid; setp.lt.u32 {flag}, {size}, {lanes}; selp.b32 {size}, 16, 0, {flag};"
+            ),
+            Size::Tile { stride, step, last } => {
+                format!("mad.lo.u32 {size}, {stride}, {step}, {last};")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +62,7 @@ pub struct Access {
 }
 
 /// `None` where the instruction touches memory in a way that is not known.
-pub fn accesses(instruction: &Instruction, registers: &Registers) -> Option<Vec<Access>> {
+pub(super) fn accesses(instruction: &Instruction, registers: &Registers) -> Option<Vec<Access>> {
     let opcode = instruction.opcode.as_str();
     let mut spaces = instruction.spaces();
     let (first_space, second_space) = (spaces.next(), spaces.next());
@@ -98,9 +131,7 @@ pub fn accesses(instruction: &Instruction, registers: &Registers) -> Option<Vec<
         }
         "ldmatrix" | "stmatrix" if instruction.has("m8n8") && instruction.has("b16") => {
             let lanes = [("x1", 8), ("x2", 16)].into_iter().find(|(name, _)| instruction.has(name));
-            let size = lanes.map_or(Size::Fixed(16), |(_, lanes)| {
-                Size::Computed(format!("mov.u32 %size, %laneid; setp.lt.u32 %flag, %size, {lanes}; selp.b32 %size, 16, 0, %flag;"))
-            });
+            let size = lanes.map_or(Size::Fixed(16), |(_, lanes)| Size::Rows { lanes });
             only(size, 16, if opcode == "ldmatrix" { Operation::Read } else { Operation::Write })
         }
         "wmma" => only(
@@ -115,7 +146,7 @@ pub fn accesses(instruction: &Instruction, registers: &Registers) -> Option<Vec<
 fn size_of_operand(operand: &Operand) -> Option<Size> {
     match operand {
         Operand::Number(Number::Int(size)) => u32::try_from(*size).ok().map(Size::Fixed),
-        Operand::Name(register) => Some(Size::Computed(format!("mov.b32 %size, {register};"))),
+        Operand::Name(register) => Some(Size::Register(register.clone())),
         _ => None,
     }
 }
@@ -126,7 +157,7 @@ fn bytes_read(instruction: &Instruction, registers: &Registers, whole: u32) -> O
     match &instruction.operands.get(3..instruction.operands.len() - usize::from(has_policy))? {
         [] => Some(Size::Fixed(whole)),
         [Operand::Name(ignore)] if registers.width(ignore) == Some(Width::Predicate) => {
-            Some(Size::Computed(format!("selp.b32 %size, 0, {whole}, {ignore};")))
+            Some(Size::Unless { predicate: ignore.clone(), bytes: whole })
         }
         [size] => size_of_operand(size),
         _ => None,
@@ -153,9 +184,5 @@ fn matrix_extent(instruction: &Instruction) -> Option<Size> {
     let (lines, length) = if instruction.has("col") { (columns, rows) } else { (rows, columns) };
     let element = type_size(instruction.modifiers.last()?)?;
     let stride = instruction.operands.get(2).map_or(length.to_string(), Operand::to_string);
-    Some(Size::Computed(format!(
-        "mad.lo.u32 %size, {stride}, {}, {};",
-        lines.checked_sub(1)? * element,
-        length * element
-    )))
+    Some(Size::Tile { stride, step: lines.checked_sub(1)? * element, last: length * element })
 }

@@ -1,0 +1,61 @@
+//! What a twin checks inside a launch: races and barriers under `--races`, and unwritten shared and
+//! local memory under `--uninit`.
+//!
+//! `probes` runs the passes over the IR that decide what is checked where. `calls`, `waits` and
+//! `unwritten` write that as PTX. The probes themselves are in `device/inside.cu` of `cuvet-abi`.
+
+mod accesses;
+mod calls;
+mod grid;
+mod intervals;
+mod operands;
+mod placement;
+mod private;
+mod probe;
+mod probes;
+mod survey;
+mod unwritten;
+mod waits;
+
+use std::sync::LazyLock;
+
+use cuvet_abi::inside::{PROBES_PTX, Probed};
+
+use super::watch::abi::{INSIDE, UNINIT};
+use crate::ast::{Function, Linkage, Module, Variable};
+use crate::ir;
+pub use calls::PROBE_PREFIX;
+pub(super) use calls::Probing;
+pub use private::PrivateMemory;
+pub use probe::{Around, Probe};
+pub use probes::Probes;
+
+/// The probes of a twin with these flags, and the first draft of its plan. The kernel comes first
+/// among `functions`.
+pub fn plan<'a>(
+    functions: &[&ir::Function<'a>],
+    private: &PrivateMemory,
+    flags: u32,
+) -> (Option<Probes<'a>>, Option<Probed>) {
+    let (mut probes, mut probed) = (None, Probed::default());
+    if flags & INSIDE != 0 {
+        match Probes::of(functions, private) {
+            Ok((found, plan)) => (probes, probed) = (Some(found), plan),
+            Err(reason) => probed.refusal = Some(reason),
+        }
+    }
+    probed.follows_shared = flags & UNINIT != 0 && private.follows_shared();
+    (probes, (flags & INSIDE != 0 || probed.follows_shared).then_some(probed))
+}
+
+/// Adds the launch's setup, and the probes that `code` calls.
+pub(super) fn add_support(
+    code: &str,
+    variables: &mut Vec<Variable>,
+    functions: &mut Vec<Function>,
+) {
+    static SUPPORT: LazyLock<Module> = LazyLock::new(|| super::support::internal(PROBES_PTX));
+    let visible = |variable: &Variable| Variable { linkage: Linkage::Visible, ..variable.clone() };
+    variables.extend(SUPPORT.variables.iter().map(visible));
+    functions.extend(super::support::called(&SUPPORT, code));
+}

@@ -1,0 +1,70 @@
+//! Runs the passes that give a kernel its probes.
+
+use cuvet_abi::inside::*;
+use rustc_hash::FxHashMap;
+
+use super::accesses::{drop_ordered, settle_space};
+use super::grid::has_only_grid_barriers;
+use super::intervals::intervals;
+use super::private::PrivateMemory;
+use super::probe::{Around, features_for};
+use super::survey::Survey;
+use crate::ir::{Function, Op};
+
+/// By function and statement.
+pub struct Probes<'a>(FxHashMap<(&'a str, usize), Around<'a>>);
+
+impl<'a> Probes<'a> {
+    /// The kernel comes first among `functions`. An error says why it cannot be looked into.
+    pub fn of(
+        functions: &[&Function<'a>],
+        private: &PrivateMemory,
+    ) -> Result<(Self, Probed), String> {
+        functions.iter().try_for_each(|function| refuse_if_unknown(function))?;
+        let survey = Survey::of(functions, private);
+        let mut accesses: Vec<_> = functions.iter().map(|it| survey.accesses(it)).collect();
+        let mut probed = Probed { omissions: survey.omissions(functions), ..Probed::default() };
+        if let [kernel] = functions
+            && let Some(intervals) = intervals(kernel, &survey)
+        {
+            drop_ordered(&intervals, &mut accesses[0]);
+            if has_only_grid_barriers(kernel, &intervals) {
+                probed.features |= HAS_ONLY_GRID_BARRIERS;
+            }
+        }
+        probed.shared = settle_space(functions, &mut accesses, IN_SHARED);
+        probed.global = settle_space(functions, &mut accesses, IN_GLOBAL);
+        let needs_order = probed.shared.is_some() || probed.global.is_some();
+
+        let mut all = FxHashMap::default();
+        for (function, accesses) in functions.iter().zip(&accesses) {
+            for (index, around) in survey.place(function, accesses, needs_order).enumerate() {
+                for probe in around.before.iter().chain(&around.after) {
+                    probed.features |= features_for(probe);
+                }
+                if !around.before.is_empty() || !around.after.is_empty() {
+                    let statement = function.instructions[index].statement;
+                    all.insert((function.syntax.name.as_str(), statement), around);
+                }
+            }
+        }
+        Ok((Self(all), probed))
+    }
+
+    pub fn around(&self, function: &'a str, statement: usize) -> Option<&Around<'a>> {
+        self.0.get(&(function, statement))
+    }
+}
+
+fn refuse_if_unknown(function: &Function) -> Result<(), String> {
+    for instruction in &function.instructions {
+        let opcode = &instruction.syntax.opcode;
+        match instruction.op {
+            Op::Opaque => return Err(format!("it has `{opcode}`, which may order its threads")),
+            // A call between the parts of such an operation may part its warps.
+            Op::WarpGroup => return Err(format!("it has `{opcode}`")),
+            _ => {}
+        }
+    }
+    function.verify()
+}
