@@ -29,7 +29,7 @@ pub(in crate::exec) struct Context<'a> {
     /// The first fault, and its lane.
     pub fault: Option<(FaultKind, usize)>,
     /// A digest of the addresses and values polled since the last backward branch; 0 if none.
-    pub(super) polled: u64,
+    pub polled: u64,
     /// Steps run so far.
     pub(super) work: u64,
     pub(super) regions: RegionCache,
