@@ -14,7 +14,13 @@ pub trait Declared {
 pub struct Pointer<T>(u64, PhantomData<T>);
 
 impl<T> Pointer<T> {
-    pub fn new(address: u64) -> Self {
+    pub fn address(&self) -> u64 {
+        self.0
+    }
+}
+
+impl<T> From<u64> for Pointer<T> {
+    fn from(address: u64) -> Self {
         Self(address, PhantomData)
     }
 }

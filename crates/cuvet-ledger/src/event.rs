@@ -262,6 +262,7 @@ pub enum Event {
         index: i64,
         extent: u64,
     },
+    Inside(Box<crate::inside::InsideFault>),
 }
 
 /// A kernel's failed assertion, as the first thread to fail it printed it.
@@ -641,6 +642,11 @@ pub struct CoreDump {
     pub frames: Vec<SourceFrame>,
     pub files: Vec<String>,
 }
+
+/// A twin's instructions that can end a context have lines in a file of this name. Line
+/// [`FIRST_SITE_LINE`] stands for the kernel's first [`Site`], and any line before it for none.
+pub const SITE_FILE: &str = "<cuvet sites>";
+pub const FIRST_SITE_LINE: u32 = 2;
 
 /// The debugger's exception for a failed assertion.
 pub const WARP_ASSERT: u32 = 12;

@@ -24,7 +24,7 @@ pub enum Code {
         image: Vec<u8>,
         pointers: Option<Pointers>,
     },
-    Patched(Patched),
+    Patched(Box<Patched>),
 }
 
 /// How much real stack the twin needs, given how much the program's own frames may use.

@@ -62,7 +62,7 @@ impl Original<'_> {
             Ok(Compiled {
                 parameters: twin.code.parameters.clone(),
                 stack: twin.code.stack.map(Into::into),
-                code: Code::Patched(twin.code),
+                code: Code::Patched(Box::new(twin.code)),
                 plan: twin.plan,
             })
         })

@@ -92,7 +92,7 @@ mod tests {
 
     fn touched(ranges: &[ByteRange]) -> Vec<Bitmap> {
         let bitmap = |&(start, end): &ByteRange| {
-            Bitmap::from_changes(start, vec![u32::MAX.into(), (end - start) / 32 << 32])
+            Bitmap::from_changes(start, vec![u32::MAX.into(), ((end - start) / 32) << 32])
         };
         ranges.iter().map(bitmap).collect()
     }

@@ -149,8 +149,8 @@ impl Recorder {
             planes.filter(|(_, it)| wants_marks && matches!(it.touch, Touch::Read | Touch::Atomic));
         let mut job = Job {
             window: self.window.start(),
-            ring: Pointer::new(inbox.address),
-            summary: Pointer::new(inbox.summary_address(*number)),
+            ring: Pointer::from(inbox.address),
+            summary: Pointer::from(inbox.summary_address(*number)),
             ring_end: inbox.changes_read.load(Relaxed) + RING_CHANGES as u64,
             number: *number,
             marked_planes: marked.map(|(number, _)| 1 << number).sum(),

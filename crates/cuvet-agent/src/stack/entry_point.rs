@@ -13,8 +13,8 @@ fn file_and_function(address: *mut c_void) -> Option<(String, Option<String>)> {
         let mut found: libc::Dl_info = std::mem::zeroed();
         (libc::dladdr(address, &mut found) != 0).then_some(found)?
     };
-    // SAFETY: these are null or C strings, which last while their library has a frame on this stack.
     let text = |it: *const libc::c_char| {
+        // SAFETY: a C string, which lasts while its library has a frame on this stack.
         (!it.is_null()).then(|| unsafe { CStr::from_ptr(it) }.to_string_lossy().into_owned())
     };
     Some((text(found.dli_fname)?, text(found.dli_sname)))

@@ -15,6 +15,7 @@ use cuvet_ledger::hazard::{Actor, UnwrittenUse};
 use cuvet_ptx::check::watch::abi;
 use cuvet_shadow::{ByteRange, EVERYWHERE, Footprint, Stream, Work};
 
+use super::inside;
 use super::library::is_in_known_call;
 use super::record::{Harvest, Record};
 use super::spans::{Spans, Wants};
@@ -36,7 +37,9 @@ pub struct Position {
 
 impl Watch {
     fn flags(&self) -> u32 {
-        u32::from(self.uninit) * abi::UNINIT + u32::from(self.races) * abi::RACES
+        u32::from(self.uninit) * abi::UNINIT
+            + u32::from(self.races) * abi::RACES
+            + u32::from(self.looks_inside) * abi::INSIDE
     }
 
     /// The context must be current.
@@ -57,7 +60,9 @@ impl Watch {
         let give_back = || {
             let windows =
                 self.recorders.get(&context).is_some_and(|it| lock(&it).release_all(self.cuda));
-            windows | self.records.get(&context).is_some_and(|it| it.give_back(self.cuda))
+            windows
+                | self.inside.give_back(&context)
+                | self.records.get(&context).is_some_and(|it| it.give_back(self.cuda))
         };
         self.is_on() && self.cuda.outside_capture(give_back)
     }
@@ -121,7 +126,14 @@ impl Watch {
         }
         let reach = launch.reach();
         let is_needed = self.needs_record(kernel, position, reach.as_deref());
-        if is_needed && let Some(form) = self.recording_form(launch, call) {
+        let has_private_values = kernel.twin.as_ref().is_some_and(|it| it.has_private_values);
+        // Only rewritten PTX is seen into.
+        let is_looked_into = self.looks_inside || (self.uninit && has_private_values);
+        let form = is_looked_into.then(|| self.watched_form(launch, call)).flatten();
+        if self.looks_inside && form.is_none() {
+            self.inside.note_unwatched(kernel);
+        }
+        if let Some(form) = form.or_else(|| is_needed.then(|| self.recording_form(launch, call))?) {
             kernel.recorded.fetch_add(1, Ordering::Relaxed);
             return match form.twin.as_ref().is_some_and(|twin| twin.patched.is_some()) {
                 true => self.launch_marked(position.stream, (launch, form), call, start),
@@ -265,8 +277,11 @@ impl Watch {
         };
         let ranges = list.ranges();
         let (record, armed) = (self.record(context).ok(), OnceCell::new());
+        let probes = OnceCell::new();
         let arm = |roots: &[Root]| {
             let (record, twin) = record.as_ref().zip(twin)?;
+            let arm_probes = || self.inside.arm(launch, twin, roots, self.looks_inside);
+            probes.get_or_init(|| cuda.outside_capture(arm_probes));
             let most_bytes = record.most_span_bytes(launch.shape.threads());
             let wants = Wants {
                 watched: twin.watched?,
@@ -287,8 +302,16 @@ impl Watch {
         let gathered = armed.filter(|(record, spans)| {
             cuda.outside_capture(|| record.gather(cuda, spans.words(), stream).is_ok())
         });
-        let is_queued = result.is_ok() || armed.is_some();
+        let probes = probes.into_inner().flatten();
+        probes.iter().for_each(|probes| _ = cuda.outside_capture(|| self.inside.clear(probes)));
+        let is_queued = result.is_ok() || armed.is_some() || probes.is_some();
         let has_finished = !is_queued || self.await_stream(stream, patience_for(twin));
+        probes
+            .iter()
+            .for_each(|probes| self.inside.report(probes, has_finished, call, kernel.id, id));
+        if self.looks_inside && result.is_ok() && twin.is_none() {
+            self.inside.note_not_looked_into("the driver would not launch them with those checks");
+        }
         let harvest = gathered.filter(|_| has_finished).and_then(|(record, spans)| {
             cuda.outside_capture(|| record.harvest(cuda, ranges, spans).ok())
         });
@@ -324,10 +347,10 @@ impl Watch {
         if !copied.is_empty() && !is_current(ranges) {
             copied = Default::default();
         }
-        if !watched.is_partial
-            && !watched.hides_locals
-            && let Some(found) = first_use
-        {
+        first_use = first_use.filter(|_| !watched.is_partial && !watched.hides_locals);
+        if let Some(event) = first_use.as_ref().and_then(|it| inside::private_use(it, &actor)) {
+            shadow.unsent.push(event);
+        } else if let Some(found) = first_use {
             let blamed = ranges.get(found.range).map(|&run| shadow.memory.blame(run, run.0));
             let (source, writes) = blamed.map(|origin| (origin.range, origin.writes)).unzip();
             shadow.unsent.push(Event::UnwrittenUse(Box::new(UnwrittenUse {

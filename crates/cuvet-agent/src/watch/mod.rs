@@ -9,6 +9,7 @@ mod deferred;
 mod follow;
 mod graph;
 mod host;
+mod inside;
 mod judge;
 mod kernel;
 mod library;

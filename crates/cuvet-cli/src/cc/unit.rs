@@ -43,6 +43,8 @@ const DEVICE_FLAGS: &[&str] = &[
     "-fno-delete-null-pointer-checks", "-fno-strict-aliasing",
     "-mllvm", "-enable-tail-merge=false", "-mllvm", "-simplifycfg-sink-common=false",
     "-mllvm", "-simplifycfg-hoist-common=false", "-mllvm", "-disable-licm-promotion",
+    // It would move the comparison of a read's index out from under the read's condition.
+    "-mllvm", "-disable-machine-licm",
 ];
 
 /// Every call keeps its frame and is merged with no other, so that a call stack names the line that
@@ -95,6 +97,8 @@ impl Compiler {
             let architecture = self.request.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
             command.args(["-nocudainc", "-nocudalib", "-Wno-unknown-cuda-version"]);
             command.args(["-Xclang", "-target-sdk-version=12.0"]);
+            // CCCL declares such functions to test types with, and never calls them.
+            command.args(["-Xclang", "-fcuda-allow-variadic-functions"]);
             command.arg(format!("--cuda-gpu-arch=sm_{architecture}"));
             if self.request.is_relocatable {
                 command.args(["-Xclang", "-fgpu-rdc"]);

@@ -46,6 +46,16 @@ fn verbs(act: Act) -> (&'static str, &'static str) {
     }
 }
 
+pub(super) fn role_of(how: Use) -> &'static str {
+    match how {
+        Use::Arithmetic | Use::Operand => "in arithmetic",
+        Use::Address => "in an address",
+        Use::Branch => "in a branch",
+        Use::Atomic => "in an atomic operation",
+        Use::Load(_) | Use::MachineCode { .. } => "",
+    }
+}
+
 fn on(party: &Party<Culprit>) -> String {
     match party.stream {
         None => String::new(),
@@ -134,17 +144,16 @@ impl Writer<'_> {
 
     fn unwritten_use(&mut self, found: &UnwrittenUse<Culprit>, buffer: Option<&Buffer>) {
         let (user, noun) = (name(&found.actor), noun(buffer));
-        let uses = |role| format!("{user} uses an unwritten value from {noun}{role}");
+        let role = role_of(found.how);
         self.out.message = match found.how {
-            Use::Arithmetic | Use::Operand => uses(" in arithmetic"),
-            Use::Address => uses(" in an address"),
-            Use::Branch => uses(" in a branch"),
-            Use::Atomic => uses(" in an atomic operation"),
-            Use::MachineCode { is_used: true, .. } => uses(""),
+            Use::MachineCode { is_used: true, .. } => {
+                format!("{user} uses an unwritten value from {noun}")
+            }
             Use::MachineCode { .. } => {
                 format!("{user} loads an unwritten value from {noun}, and may use it")
             }
             Use::Load(size) => format!("{user} reads {} of {noun} that nothing wrote", bytes(size)),
+            _ => format!("{user} uses an unwritten value from {noun} {role}"),
         };
         self.out.address = found.source.map(|(start, _)| start);
         let site = match found.how {

@@ -2,24 +2,23 @@
 //! compared with the bounds of the pointer it came from.
 
 pub mod abi;
-mod access;
 mod analysis;
 mod bounds;
 mod calls;
 mod chains;
 mod extract;
 mod fast;
+mod fatal;
 mod flow;
 mod fusion;
 mod indices;
-mod instruction;
+pub mod inside;
 mod lanes;
 mod lower;
 mod offsets;
 mod pointers;
 mod products;
 mod region;
-mod registers;
 mod roots;
 mod schedule;
 mod sites;

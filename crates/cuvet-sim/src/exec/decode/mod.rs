@@ -30,7 +30,8 @@ use super::code::{Block, Code, End, Step};
 use super::kernel::SharedLayout;
 use super::program::Source;
 use super::{CompileError, Parameter};
-use cuvet_ptx::ast::{Function, Instruction, Statement};
+use cuvet_ptx::ast::{Function, Instruction, Loc, Statement};
+use cuvet_ptx::check::inside::PROBE_PREFIX;
 use invariant::{Invariants, Placement};
 use std::collections::{HashMap, HashSet};
 use symbols::Symbols;
@@ -60,7 +61,7 @@ pub(super) fn function(
     let mut graph = Graph::new(function)?;
     let mut invariants = Invariants::new(function);
     let mut prologues = [Vec::new(), Vec::new()];
-    let mut current = 0;
+    let (mut current, mut line) = (0, None);
     for (index, statement) in function.statements().iter().enumerate() {
         match statement {
             Statement::Label(label) => {
@@ -69,16 +70,22 @@ pub(super) fn function(
                     current = block;
                 }
             }
+            Statement::Loc(Loc { at, .. }) => {
+                line = source.module.files.get(&at.file).map(|file| (file.as_str(), at.line));
+            }
             Statement::Instruction(instruction) => {
                 symbols.release_temporaries();
-                let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8);
-                let decoded = decoder.decode().map_err(|error| match error {
+                let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8, line);
+                let mut decoded = decoder.decode().map_err(|error| match error {
                     CompileError::Invalid(why) => {
                         let place = format!("`{}` in `{}`", spelling(instruction), function.name);
                         CompileError::Invalid(format!("{place}: {why}"))
                     }
                     other => other,
                 })?;
+                if function.name.starts_with(PROBE_PREFIX) && may_poll(instruction) {
+                    decoded.steps = decoded.steps.into_iter().map(without_polling).collect();
+                }
                 match invariants.place(instruction, &symbols) {
                     Placement::InPlace => current = graph.append(current, decoded),
                     Placement::Prologue(span) => prologues[span as usize].extend(decoded.steps),
@@ -89,6 +96,20 @@ pub(super) fn function(
         }
     }
     symbols.finish(order::arrange(graph.blocks), prologues)
+}
+
+fn may_poll(instruction: &Instruction) -> bool {
+    matches!(instruction.opcode.as_str(), "atom" | "membar") || instruction.has("volatile")
+}
+
+/// What the checker's probes read must neither hide a program's spin nor be taken for one.
+fn without_polling(step: Step) -> Step {
+    Box::new(move |context, mask| {
+        let polled = context.polled;
+        let outcome = step(context, mask);
+        context.polled = polled;
+        outcome
+    })
 }
 
 fn spelling(instruction: &Instruction) -> String {
@@ -196,6 +217,8 @@ struct Decoder<'d, 'a> {
     opcode: &'a str,
     modifiers: Vec<&'a str>,
     site: u8,
+    /// With its file.
+    line: Option<(&'a str, u32)>,
     steps: Vec<Step>,
     end: Option<End>,
 }
@@ -206,6 +229,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         graph: &'d Graph<'a>,
         instruction: &'a Instruction,
         site: u8,
+        line: Option<(&'a str, u32)>,
     ) -> Self {
         let modifiers = instruction.modifiers.iter().map(String::as_str).collect();
         let opcode = instruction.opcode.as_str();
@@ -216,6 +240,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             opcode,
             modifiers,
             site,
+            line,
             steps: Vec::new(),
             end: None,
         }
