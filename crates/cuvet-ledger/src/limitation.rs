@@ -143,6 +143,9 @@ limitations! {
          other streams' work"
     UninitCopiedByMachineCode "uninit-copied-by-machine-code"
         "--uninit: patched machine code copied unwritten bytes, and the copies count as written"
+    UninitPrivateValues "uninit-private-values"
+        "--uninit: unwritten shared memory, local arrays and shuffles are not seen in patched \
+         machine code"
     UninitOwnWrites "uninit-own-writes"
         "--uninit: patched machine code both wrote and read unwritten bytes in one launch, and is \
          taken to have written them first"

@@ -108,6 +108,21 @@ fn a_product_is_described_in_the_terms_of_blas() {
 }
 
 #[test]
+fn only_calls_that_use_every_element_are_exact() {
+    let product = [1, 0, 0, 2, 2, 2, 8, P, 2, P, 2, 16, P, 2];
+    let product = plain().operands("cublasSgemm_v2", &product);
+    assert!(product.are_exact);
+    assert_eq!(product.output_factor, Some(Scalar { address: 16, bytes: 4 }));
+    let triangles: [(&str, &[i64]); 2] = [
+        ("cublasCherk_v2", &[1, 0, 2, 3, 5, P, P, 6, P, P, 3]),
+        ("cublasStrsm_v2", &[1, 1, 0, 0, 0, 2, 5, P, P, 5, P, 2]),
+    ];
+    for (symbol, words) in triangles {
+        assert!(!plain().operands(symbol, words).are_exact, "{symbol}");
+    }
+}
+
+#[test]
 fn blas_follows_types_sides_increments_and_batches() {
     const HIGH: i64 = 0x5A5A << 32;
     #[rustfmt::skip]

@@ -74,7 +74,9 @@ impl Instrumenter for Patcher<'_> {
             }
         };
         let has = |name| kernel.code.instructions.iter().any(|it| it.row.name.starts_with(name));
-        let may_wait = kernel.polls();
+        let (may_wait, unchecked) = (kernel.polls(), unchecked_in(&kernel));
+        let has_private_memory = (sites.accesses.values().flatten())
+            .any(|site| matches!(site.bounds, Bounds::Shared | Bounds::Local));
         let mirror = (!sites.listed.all.is_empty()).then_some(Mirror {
             words: patch.parameters.mirror_bytes as usize / 8,
             widest: sites.listed.widest,
@@ -96,7 +98,8 @@ impl Instrumenter for Patcher<'_> {
             accesses: sites.instructions.len() as u32,
             sites: sites_described,
             files,
-            unchecked: unchecked_in(&kernel),
+            has_private_values: unchecked.is_empty() && (has("SHFL") || has_private_memory),
+            unchecked,
             needs_table: !sites.caches.is_empty(),
             orders: may_wait || has("MEMBAR"),
             may_wait,

@@ -129,7 +129,11 @@ impl Watch {
         let has_private_values = kernel.twin.as_ref().is_some_and(|it| it.has_private_values);
         // Only rewritten PTX is seen into.
         let is_looked_into = self.looks_inside || (self.uninit && has_private_values);
-        let form = is_looked_into.then(|| self.watched_form(launch, call)).flatten();
+        let form = is_looked_into.then(|| self.rewritten_form(launch, call)).flatten();
+        let form = form.filter(|it| !self.may_part_lanes(it));
+        if self.uninit && has_private_values && form.is_none() {
+            self.shadow_as_is().note_limitation(Limitation::UninitPrivateValues);
+        }
         if self.looks_inside && form.is_none() {
             self.inside.note_unwatched(kernel);
         }
