@@ -143,9 +143,10 @@ const ENCODER: &str = r#"
     int main() {
       unsigned long rows[] = {32, 132}, more[] = {32, 144}, strides[] = {128};
       void* data;
+      char map[128] = {0};
       cuMemAlloc_v2(&data, 132 * 128);
-      cuTensorMapEncodeTiled(0L, 7, 2, data, rows, strides, 0L, 0L, 0, 0, 0, 0);
-      cuTensorMapEncodeTiled(0L, 7, 2, data, more, strides, 0L, 0L, 0, 0, 0, 0);
+      cuTensorMapEncodeTiled(map, 7, 2, data, rows, strides, 0L, 0L, 0, 0, 0, 0);
+      cuTensorMapEncodeTiled(map, 7, 2, data, more, strides, 0L, 0L, 0, 0, 0, 0);
     }"#;
 
 #[test]
