@@ -333,6 +333,7 @@ fn a_tensor_map_ends_at_its_last_element() {
     let map = tensor_map(P as u64, 7, &[32, 144], &[256], false).unwrap();
     assert_eq!(map.extent().1, 143 * 256 + 128);
     assert_eq!(map.to_string(), "its tensor as 144 x 32 with strides 64, 1");
-    assert_eq!(tensor_map(0, 7, &[32, 144], &[256], false), None);
+    // Its address may be filled in later.
+    assert_eq!(tensor_map(0, 7, &[32, 144], &[256], false).unwrap().layout, map.layout);
     assert_eq!(tensor_map(P as u64, 7, &[32, 1 << 30], &[256], false), None);
 }
