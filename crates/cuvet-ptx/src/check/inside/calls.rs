@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use cuvet_abi::inside::*;
 use cuvet_ledger::event::Operation;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::probe::{Around, Probe};
+use super::probe::{Around, Condition, LateRead, Probe};
 use super::unwritten::Window;
 use super::waits::set_wait_word;
 use crate::ast::{Guard, Space};
@@ -28,6 +28,9 @@ pub struct Probing<'a> {
     pub(super) windows: Vec<Window>,
     /// The registers that some instruction reads.
     read: FxHashSet<&'a str>,
+    /// By the statement of a load that is checked late: a register with its address, and its site once
+    /// the writer has passed it.
+    kept: FxHashMap<usize, (String, Option<u32>)>,
 }
 
 impl<'a> Writer<'a, '_> {
@@ -56,6 +59,7 @@ impl<'a> Writer<'a, '_> {
         let (mut before, mut after) = (String::new(), String::new());
         self.follow_private_memory(instruction, &mut before, &mut after);
         if let Some(around) = self.probes_around(instruction).cloned() {
+            around.reads.iter().for_each(|read| self.write_late_read(read));
             // The instruction may overwrite its own mask or barrier, so that is copied first.
             let [kept, openings] = [Width::Word; 2].map(|width| self.add(width));
             for probe in &around.after {
@@ -102,7 +106,18 @@ impl<'a> Writer<'a, '_> {
         match probe {
             Probe::Access { index, kind } => {
                 if let Some(access) = instruction.accesses.iter().flatten().nth(index) {
-                    self.write_access(instruction, access, kind, code);
+                    let address = self.generic_address(access, code);
+                    let site = self.site_of(access);
+                    self.write_access((instruction, access), kind, (&address, site), code);
+                }
+            }
+            Probe::KeepAddress => {
+                if let Some(access) = instruction.accesses.iter().flatten().next() {
+                    let (address, site) =
+                        (self.generic_address(access, code), self.site_of(access));
+                    let (kept, known) = self.kept_for(instruction);
+                    *known = Some(site);
+                    emit!(code, "mov.b64 {kept}, {address};");
                 }
             }
             Probe::Observe => emit!(code, "{load} or.b64 {STATE}, {STATE}, 1; {store}"),
@@ -148,32 +163,55 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
+    fn kept_for(&mut self, load: &Instruction) -> &mut (String, Option<u32>) {
+        let kept = self.probing.kept.entry(load.statement);
+        kept.or_insert_with(|| (self.registers.add(Width::Double), None))
+    }
+
+    fn site_of(&mut self, access: &Access) -> u32 {
+        let subject = self.shared_array(access);
+        self.shared.sites.add(access.operation, subject)
+    }
+
+    fn write_late_read(&mut self, LateRead { load, kind, conditions }: &LateRead) {
+        let load = &self.analysis.decoded.instructions[*load];
+        let Some(access) = load.accesses.iter().flatten().next() else { return };
+        let (mut code, end) = (String::new(), self.label());
+        for Condition { predicate, holds } in conditions {
+            emit!(code, "@{}{predicate} bra {end};", if *holds { "!" } else { "" });
+        }
+        let (address, site) = self.kept_for(load).clone();
+        let site = site.unwrap_or_else(|| self.site_of(access));
+        self.write_access((load, access), *kind, (&address, site), &mut code);
+        emit!(code, "{end}:");
+        self.write_between_runs(&code);
+    }
+
     fn write_access(
         &mut self,
-        instruction: &Instruction,
-        access: &Access,
+        (instruction, access): (&Instruction, &Access),
         kind: u32,
+        (start, site): (&str, u32),
         code: &mut String,
     ) {
-        let (address, end) = (self.generic_address(access, code), self.label());
+        let (address, end) = (self.add(Width::Double), self.label());
         let [size, array] = [Width::Word; 2].map(|width| self.add(width));
         let flag = self.add(Width::Predicate);
         if kind & IN_SHARED == 0 {
             let [distance, length] = [Width::Double; 2].map(|width| self.add(width));
             emit!(code, "ld.const.u64 {distance}, [{SETUP_VARIABLE}+{}];", offset_of!(Setup, low));
             emit!(code, "ld.const.u64 {length}, [{SETUP_VARIABLE}+{}];", offset_of!(Setup, length));
-            emit!(code, "sub.s64 {distance}, {address}, {distance};");
+            emit!(code, "sub.s64 {distance}, {start}, {distance};");
             emit!(code, "setp.ge.u64 {flag}, {distance}, {length}; @{flag} bra {end};");
         }
         let (skipped, used) = self.used_part(instruction, access);
-        emit!(code, "add.s64 {address}, {address}, {skipped}; {}", used.code(&size, &flag));
+        emit!(code, "add.s64 {address}, {start}, {skipped}; {}", used.code(&size, &flag));
         let subject = self.shared_array(access);
         emit!(code, "mov.u32 {array}, {};", subject.map_or(NO_ARRAY.to_string(), str::to_owned));
         let [low, high] = match instruction.op {
             Op::Store(_) if kind & STRONG == 0 => self.stored_bytes(instruction.syntax, code),
             _ => ["0", "0"].map(String::from),
         };
-        let site = self.shared.sites.add(access.operation, subject);
         let probe = (site << KIND_BITS | kind).to_string();
         let arguments: [(u32, &str); 7] = [
             (64, STATE),

@@ -13,6 +13,7 @@ mod placement;
 mod private;
 mod probe;
 mod probes;
+mod speculation;
 mod survey;
 mod unwritten;
 mod waits;

@@ -1,9 +1,10 @@
 //! Decides which probes go before and after each instruction of a function.
 
-use cuvet_abi::inside::{IN_GLOBAL, IN_SHARED};
+use cuvet_abi::inside::{IN_GLOBAL, IN_SHARED, STRONG};
 
 use super::accesses::Kinds;
-use super::probe::{Around, Probe};
+use super::probe::{Around, LateRead, Probe};
+use super::speculation::Uses;
 use super::survey::{Survey, release_of};
 use crate::ir::{BlockId, Function, Instruction, Op, Scope, Strength, Uniformity, Value};
 
@@ -48,6 +49,7 @@ impl Survey<'_> {
             }
             placed.push(around);
         }
+        put_off_reads(function, &mut placed);
         placed.into_iter()
     }
 
@@ -82,7 +84,7 @@ impl Survey<'_> {
         instruction: &Instruction<'a>,
         kinds: &[u32],
         is_used: bool,
-        Around { before, after }: &mut Around<'a>,
+        Around { before, after, .. }: &mut Around<'a>,
     ) {
         let whole_warp = Probe::Meet { mask: Value::Constant(-1) };
         let checked =
@@ -120,6 +122,25 @@ impl Survey<'_> {
                 }
             }
             _ => {}
+        }
+    }
+}
+
+/// Moves the check of each load that a compiler may have added to where its value is used.
+fn put_off_reads<'a>(function: &Function<'a>, placed: &mut [Around<'a>]) {
+    let uses = Uses::of(function);
+    for (load, instruction) in function.instructions.iter().enumerate() {
+        if let (Op::Load { .. }, &[Probe::Access { kind, .. }]) =
+            (instruction.op, &placed[load].before[..])
+            && kind & STRONG == 0
+            && !instruction.is_guarded()
+            && (kind & IN_SHARED != 0 || uses.has_fixed_address(load))
+            && let Some(uses) = uses.of_load(load)
+        {
+            placed[load].before[0] = Probe::KeepAddress;
+            for (at, conditions) in uses {
+                placed[at].reads.push(LateRead { load, kind, conditions });
+            }
         }
     }
 }

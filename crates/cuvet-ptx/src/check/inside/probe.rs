@@ -11,6 +11,8 @@ pub enum Probe<'a> {
         index: usize,
         kind: u32,
     },
+    /// Keeps the load's address for its [`Around::reads`].
+    KeepAddress,
     /// The thread has read a value that it uses, by a strong access.
     Observe,
     /// All of the block's threads must be at this line.
@@ -42,8 +44,25 @@ pub enum Probe<'a> {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Condition<'a> {
+    pub predicate: &'a str,
+    pub holds: bool,
+}
+
+/// The check of an earlier load, at a use of its value.
+#[derive(Clone, Debug)]
+pub struct LateRead<'a> {
+    /// The load's index among the function's instructions.
+    pub load: usize,
+    pub kind: u32,
+    pub conditions: Vec<Condition<'a>>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Around<'a> {
+    /// These come first, whatever the instruction's guard.
+    pub reads: Vec<LateRead<'a>>,
     pub before: Vec<Probe<'a>>,
     pub after: Vec<Probe<'a>>,
 }
@@ -51,7 +70,7 @@ pub struct Around<'a> {
 pub fn features_for(probe: &Probe) -> u32 {
     match *probe {
         Probe::Access { kind, .. } if kind & ASYNC != 0 => HAS_ASYNC_COPIES,
-        Probe::Access { .. } | Probe::CheckMask { .. } => 0,
+        Probe::Access { .. } | Probe::KeepAddress | Probe::CheckMask { .. } => 0,
         Probe::CopyGroup { .. } => HAS_ASYNC_COPIES,
         Probe::Wait | Probe::Resume | Probe::Leave => HAS_WAITS,
         Probe::Observe => HAS_OBSERVERS,

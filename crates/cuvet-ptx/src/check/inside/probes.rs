@@ -42,7 +42,8 @@ impl<'a> Probes<'a> {
                 for probe in around.before.iter().chain(&around.after) {
                     probed.features |= features_for(probe);
                 }
-                if !around.before.is_empty() || !around.after.is_empty() {
+                if !(around.reads.is_empty() && around.before.is_empty() && around.after.is_empty())
+                {
                     let statement = function.instructions[index].statement;
                     all.insert((function.syntax.name.as_str(), statement), around);
                 }
