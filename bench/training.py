@@ -79,6 +79,15 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
     torch.backends.cuda.matmul.allow_tf32 = True
     model, next_loss = build(name, "cuda", options)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
+    if options.graphs:
+        # Compiling and tuning draw random numbers and run kernels again, as each process finds the
+        # cache. So training starts afresh once the graphs are recorded.
+        start_values = {key: value.cpu() for key, value in model.state_dict().items()}
+        for _ in range(3):
+            optimizer.zero_grad()
+            next_loss().backward()
+        model.load_state_dict(start_values)
+        torch.manual_seed(0)
     while steps := parent.recv():
         start, losses = time.perf_counter(), []
         for _ in range(steps):
@@ -103,6 +112,11 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
         print(f"{name:12}cuvet remapped {cuvet.torch.pool().statistics().remapped >> 20} MiB")
 
 
+def first_difference(losses: dict[str, list[float]]) -> str:
+    step = next(step for step, row in enumerate(zip(*losses.values())) if len(set(row)) > 1)
+    return f"at step {step}, " + ", ".join(f"{name} {it[step]}" for name, it in losses.items())
+
+
 def compare(name: str, workers: dict[str, Connection], options: argparse.Namespace) -> bool:
     """Prints a model's figures, and says whether the losses were the same."""
     losses = {allocator: worker.recv()[1] for allocator, worker in workers.items()}
@@ -124,7 +138,7 @@ def compare(name: str, workers: dict[str, Connection], options: argparse.Namespa
         )
     ours = losses["cuvet"]
     same = all(values == ours for values in losses.values())
-    verdict = "equal" if same else f"DIFFERENT, ending {[it[-1] for it in losses.values()]}"
+    verdict = "equal" if same else f"DIFFERENT: {first_difference(losses)}"
     print(f"{name:12}{len(ours)} losses, {ours[0]:.4f} to {ours[-1]:.4f}: {verdict}", flush=True)
     return same
 

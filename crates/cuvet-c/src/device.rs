@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::driver::Context;
 use crate::known_streams::KnownStreams;
-use crate::{RawStream, Result, lock};
+use crate::{Error, RawStream, Result, lock};
 
 const PROXIES: u64 = 16;
 
@@ -103,6 +103,17 @@ impl Device {
     /// No other call may be using the stream.
     pub unsafe fn release(&self, raw: RawStream) -> Result<()> {
         if raw == RawStream::DEFAULT { Ok(()) } else { self.0.known.remove(raw).map(drop) }
+    }
+
+    /// # Safety
+    /// As for [`Stream::assume_never_captured`].
+    pub unsafe fn assume_never_captured(&self, raw: RawStream) -> Result<()> {
+        let Some(stream) = self.known_stream(raw) else {
+            return Err(Error::Argument("the stream was not made or adopted here".into()));
+        };
+        // SAFETY: the caller's promise.
+        unsafe { stream.assume_never_captured() };
+        Ok(())
     }
 
     /// The library's stream for `raw`, or `None` if that is foreign.

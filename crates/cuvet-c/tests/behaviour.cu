@@ -188,6 +188,7 @@ void arrays_follow_any_stream(const cuvet::Device& device) {
   const cuvet::Arrays arrays(device, cuvet::Arrays::traced);
   cuvet::Array<int> array(arrays, "counts", 4);
   const cuvet::Stream adopted(device);
+  adopted.assume_never_captured();
   for (int round = 0; round < 4; ++round) {
     const ForeignStream stream;
     array.write(cuvet::on_host())[3] += 100;

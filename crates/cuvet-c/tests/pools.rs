@@ -55,6 +55,23 @@ fn many_blocks_on_a_busy_foreign_stream_are_each_found_again() {
 }
 
 #[test]
+fn a_block_of_a_destroyed_stream_is_freed_on_its_successor() {
+    let (device, pool) = open();
+    let mut survivor = None;
+    for _ in 0..3 {
+        let owner = device.library().stream().unwrap();
+        // SAFETY: `owner` outlives every call that names it.
+        let stream = Some(unsafe { RawStream::new(owner.raw() as usize) });
+        let allocate = || pool.allocate(1, 0, None, stream).unwrap();
+        survivor.into_iter().for_each(|block| pool.free(block, stream).unwrap());
+        (0..1100).for_each(|_| pool.free(allocate(), stream).unwrap());
+        survivor = Some(allocate());
+    }
+    pool.free(survivor.unwrap(), None).unwrap();
+    assert_eq!(reserved_after_trim(&pool), 0);
+}
+
+#[test]
 fn dropping_an_allocator_frees_its_live_blocks() {
     let (_device, pool) = open();
     let library_pool = pool.pool().unwrap().clone();

@@ -125,6 +125,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         contender("Shared streams", || Cuvet::new(device, true)),
         contender("C, default stream", || CAbi::new(device, CStreams::Default)),
         contender("C, cuvet's streams", || CAbi::new(device, CStreams::Created)),
+        contender("C, cuvet's streams, never captured", || {
+            CAbi::new(device, CStreams::NeverCaptured)
+        }),
         contender("C, the program's streams", || CAbi::new(device, CStreams::Foreign)),
     ];
     let mut theirs = Vec::new();

@@ -78,6 +78,8 @@ pub enum CStreams {
     Default,
     /// Streams from `cuvet_stream_create`.
     Created,
+    /// Those, after `cuvet_stream_assume_never_captured`.
+    NeverCaptured,
     /// Streams that the C ABI is never told of, as RMM and CCCL pass them.
     Foreign,
 }
@@ -96,6 +98,12 @@ impl CAbi {
         let handles = foreign.handles.map(|handle| match kind {
             CStreams::Default => 0,
             CStreams::Created => device.create_stream().unwrap().pointer() as usize,
+            CStreams::NeverCaptured => {
+                let stream = device.create_stream().unwrap();
+                // SAFETY: the benchmark captures nothing.
+                unsafe { device.assume_never_captured(stream) }.unwrap();
+                stream.pointer() as usize
+            }
             CStreams::Foreign => handle.0,
         });
         let pool = cuvet_c::Allocator::pooled(&device, "benchmark", Space::Device, None, false);

@@ -305,6 +305,11 @@ cuvet_status cuvet_stream_create(const struct cuvet_device *device, void **out);
 // only an adopted one can be given to `cuvet_record_use`, and arrays use it with no event.
 cuvet_status cuvet_stream_adopt(const struct cuvet_device *device, void *stream);
 
+// Promises that a stream which was made or adopted here never captures a graph. A pool's calls on it
+// then ask the driver nothing.
+cuvet_status cuvet_stream_assume_never_captured(const struct cuvet_device *device,
+                                                void *stream);
+
 // Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted. No other
 // call may be using it meanwhile.
 cuvet_status cuvet_stream_release(const struct cuvet_device *device, void *stream);

@@ -137,6 +137,11 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream() { detail::report(cuvet_stream_release(device_.get(), raw_)); }
 
+  // Promises that it never captures a graph, so that a pool need not ask the driver in each call.
+  void assume_never_captured() const {
+    detail::check(cuvet_stream_assume_never_captured(device_.get(), raw_));
+  }
+
   void synchronize() const { detail::check(cuvet_stream_synchronize(device_.get(), raw_)); }
   operator RawStream() const noexcept { return raw_; }
 

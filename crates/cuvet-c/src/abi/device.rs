@@ -90,6 +90,17 @@ pub unsafe extern "C" fn cuvet_stream_adopt(
     catch_errors(|| unsafe { non_null(device, "device")?.adopt(raw(stream)) })
 }
 
+/// Promises that a stream which was made or adopted here never captures a graph. A pool's calls on it
+/// then ask the driver nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuvet_stream_assume_never_captured(
+    device: Option<&Device>,
+    stream: *mut c_void,
+) -> cuvet_status {
+    // SAFETY: the caller passes a live stream, and keeps the promise.
+    catch_errors(|| unsafe { non_null(device, "device")?.assume_never_captured(raw(stream)) })
+}
+
 /// Waits for a stream, then destroys it if cuvet made it, or forgets it if it was adopted. No other
 /// call may be using it meanwhile.
 #[unsafe(no_mangle)]

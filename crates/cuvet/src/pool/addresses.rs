@@ -7,7 +7,6 @@ use super::engine::Request;
 use super::{Block, Pool};
 use crate::Stream;
 use crate::stream::StreamRef;
-use std::ffi::c_void;
 
 impl Pool {
     /// The fast path of [`Self::allocate`], for a block that the pool keeps until
@@ -28,47 +27,11 @@ impl Pool {
     pub fn try_free_address(&self, address: u64, stream: &Stream) -> bool {
         self.device() == stream.device()
             && stream.is_capturing() == Ok(false)
-            && self.core().free_kept(address, &stream.state()).is_some()
-    }
-
-    /// As [`Self::try_allocate_address`], on a stream that other code owns.
-    ///
-    /// # Safety
-    /// As for [`Self::allocate_on_raw`].
-    #[inline]
-    pub unsafe fn try_allocate_address_on_raw(
-        &self,
-        size: usize,
-        align: usize,
-        stream: *mut c_void,
-    ) -> Option<u64> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.try_with_foreign(stream, |foreign| self.try_keep(size, align, foreign.state))
-        }
-    }
-
-    /// As [`Self::try_free_address`], on a stream that other code owns.
-    ///
-    /// # Safety
-    /// As for [`Self::free_on_raw`].
-    #[inline]
-    pub unsafe fn try_free_address_on_raw(&self, address: u64, stream: *mut c_void) -> bool {
-        // SAFETY: the caller's promise, and the entry is that of this stream.
-        let freed = unsafe {
-            self.try_with_foreign(stream, |foreign| {
-                foreign.note_free();
-                let is_mostly_idle = self.core().free_kept(address, &foreign.state)?;
-                // Without the event, the free stays unfenced. A fault comes back from later calls.
-                _ = foreign.after_free(self.device(), stream, is_mostly_idle);
-                Some(())
-            })
-        };
-        freed.is_some()
+            && self.core().free_kept(address, &stream.state(), || ()).is_some()
     }
 
     #[inline(always)]
-    fn try_keep(&self, size: usize, align: usize, stream: StreamRef) -> Option<u64> {
+    pub(super) fn try_keep(&self, size: usize, align: usize, stream: StreamRef) -> Option<u64> {
         if !super::is_usual_alignment(align) || !self.may_skip_checks(size as u64) {
             return None;
         }

@@ -11,9 +11,10 @@ use crate::error::{Error, Result};
 use crate::stream::{Progress, StreamRef, Target, ask_about, is_capturing};
 use crate::{Device, lock};
 use cuvet_driver::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 /// A stream records an event at each of its first so many frees. One that is made for a single task
@@ -26,29 +27,25 @@ const MAX_STREAMS: usize = 1024;
 /// Up to this many streams that have made their fenced frees are never forgotten.
 const LASTING_STREAMS: usize = 32;
 
-pub(super) struct Foreign {
-    pub state: StreamRef,
+struct Foreign {
+    state: StreamRef,
+    /// Another stream may have it by now.
+    handle: CUstream,
     progress: Arc<Progress>,
     /// Counts up to [`FENCED_FREES`]. Threads may lose counts, which only costs events.
     frees: AtomicU32,
 }
 
 impl Foreign {
-    /// Must be called before a block of the stream's own arena becomes available again.
-    #[inline]
-    pub fn note_free(&self) {
-        self.progress.note_free();
-    }
-
     /// Records an event after a free, if other streams are likely to want the memory.
     ///
     /// # Safety
     /// `stream` must be this one, alive and not capturing.
     #[inline]
-    pub unsafe fn after_free(
+    unsafe fn after_free(
         &self,
         device: &Device,
-        stream: *mut c_void,
+        stream: CUstream,
         is_mostly_idle: bool,
     ) -> Result<()> {
         let frees = self.frees.load(Ordering::Relaxed);
@@ -57,7 +54,7 @@ impl Foreign {
         }
         if is_mostly_idle || frees < FENCED_FREES {
             // SAFETY: the caller's promise.
-            unsafe { self.progress.fence(device, CUstream(stream as usize)) }?;
+            unsafe { self.progress.fence(device, stream) }?;
         }
         Ok(())
     }
@@ -68,6 +65,8 @@ impl Foreign {
 pub(super) struct ForeignStreams {
     /// Those that are never forgotten, and so are found with no lock. An id has one possible place.
     lasting: [OnceLock<(u64, Foreign)>; LASTING_STREAMS],
+    /// By a handle's hash, the place in `lasting` that last had such a handle.
+    places: [AtomicU8; LASTING_STREAMS],
     by_id: RwLock<FxHashMap<u64, Foreign>>,
     /// How many were left when the idle ones were last forgotten.
     survivors: Mutex<usize>,
@@ -89,7 +88,7 @@ impl ForeignStreams {
         let id = unsafe { id_of(device, stream) }?;
         match self.lasting(id) {
             Some(foreign) => body(foreign),
-            None => self.with_locked(device, id, body),
+            None => self.with_locked(device, (id, stream), body),
         }
     }
 
@@ -103,18 +102,32 @@ impl ForeignStreams {
         self.lasting_place(id).get().filter(|it| it.0 == id).map(|it| &it.1)
     }
 
+    #[inline]
+    fn place_of(&self, stream: CUstream) -> &AtomicU8 {
+        &self.places[FxBuildHasher.hash_one(stream.0) as usize % LASTING_STREAMS]
+    }
+
+    /// A lasting stream that has this handle, or had it before it was destroyed.
+    #[inline]
+    fn likely(&self, stream: CUstream) -> Option<&Foreign> {
+        let index = self.place_of(stream).load(Ordering::Relaxed);
+        let (_, foreign) = self.lasting.get(usize::from(index))?.get()?;
+        // The per-thread default stream is many live streams with one handle.
+        (foreign.handle == stream && stream != CU_STREAM_PER_THREAD).then_some(foreign)
+    }
+
     #[inline(never)]
     fn with_locked<T>(
         &self,
         device: &Device,
-        id: u64,
+        (id, stream): (u64, CUstream),
         body: impl FnOnce(&Foreign) -> Result<T>,
     ) -> Result<T> {
         loop {
             let by_id = self.by_id.read().unwrap_or_else(PoisonError::into_inner);
             let Some(foreign) = by_id.get(&id).or_else(|| self.lasting(id)) else {
                 drop(by_id);
-                self.add(device, id)?;
+                self.add(device, id, stream)?;
                 continue;
             };
             let is_busy = foreign.frees.load(Ordering::Relaxed) >= FENCED_FREES;
@@ -133,12 +146,14 @@ impl ForeignStreams {
         if place.get().is_none()
             && let Some(foreign) = by_id.remove(&id)
         {
-            place.get_or_init(|| (id, foreign));
+            let (_, foreign) = place.get_or_init(|| (id, foreign));
+            let index = id as usize % LASTING_STREAMS;
+            self.place_of(foreign.handle).store(index as u8, Ordering::Relaxed);
         }
     }
 
     #[cold]
-    fn add(&self, device: &Device, id: u64) -> Result<()> {
+    fn add(&self, device: &Device, id: u64, handle: CUstream) -> Result<()> {
         let mut by_id = self.by_id.write().unwrap_or_else(PoisonError::into_inner);
         if by_id.contains_key(&id) || self.lasting(id).is_some() {
             return Ok(());
@@ -159,7 +174,7 @@ impl ForeignStreams {
         }
         let progress = Arc::<Progress>::default();
         let state = device.0.streams.enter(Target::Foreign(Arc::clone(&progress)))?;
-        by_id.insert(id, Foreign { state, progress, frees: AtomicU32::new(0) });
+        by_id.insert(id, Foreign { state, handle, progress, frees: AtomicU32::new(0) });
         Ok(())
     }
 
@@ -193,24 +208,71 @@ fn check_supported(device: &Device) -> Result<()> {
 }
 
 impl Pool {
-    /// Calls `body` with the stream's entry. Returns `None` if it is capturing, or cannot be asked.
+    /// Whether the fast paths may ask for the stream's id.
     ///
     /// # Safety
     /// The stream must be alive.
     #[inline]
-    pub(super) unsafe fn try_with_foreign<T>(
+    unsafe fn is_plain(&self, stream: CUstream) -> bool {
+        let device = self.device();
+        // SAFETY: the caller's promise.
+        device.info().stream_ids
+            && matches!(unsafe { is_capturing(device.context(), stream) }, Ok(false))
+    }
+
+    /// As [`Self::try_allocate_address`], on a stream that other code owns.
+    ///
+    /// # Safety
+    /// As for [`Self::allocate_on_raw`].
+    #[inline]
+    pub unsafe fn try_allocate_address_on_raw(
         &self,
+        size: usize,
+        align: usize,
         stream: *mut c_void,
-        body: impl FnOnce(&Foreign) -> Option<T>,
-    ) -> Option<T> {
-        let (device, stream) = (self.device(), CUstream(stream as usize));
+    ) -> Option<u64> {
+        let (streams, stream) = (&self.core().backend.foreign_streams, CUstream(stream as usize));
         // SAFETY: the stream is alive, and is used further only if it is not capturing.
         unsafe {
-            if !device.info().stream_ids || is_capturing(device.context(), stream).ok()? {
+            if !self.is_plain(stream) {
                 return None;
             }
-            let streams = &self.core().backend.foreign_streams;
-            streams.with(device, stream, |foreign| Ok(body(foreign))).ok()?
+            let keep = |foreign: &Foreign| Ok(self.try_keep(size, align, foreign.state));
+            streams.with(self.device(), stream, keep).ok()?
+        }
+    }
+
+    /// As [`Self::try_free_address`], on a stream that other code owns.
+    ///
+    /// # Safety
+    /// As for [`Self::free_on_raw`].
+    #[inline]
+    pub unsafe fn try_free_address_on_raw(&self, address: u64, stream: *mut c_void) -> bool {
+        let (core, device, stream) = (self.core(), self.device(), CUstream(stream as usize));
+        let streams = &core.backend.foreign_streams;
+        let free = |foreign: &Foreign| {
+            core.free_kept(address, &foreign.state, || foreign.progress.note_free())
+        };
+        // Without its event, a free stays unfenced. A fault comes back from later calls.
+        // SAFETY: the stream is alive, and is used further only if it is not capturing.
+        unsafe {
+            if !self.is_plain(stream) {
+                return false;
+            }
+            // This needs no id. The arena's memory is used again only after a call that finds its
+            // stream still alive, which proves that it was this one, or after a wait for the device.
+            if let Some(is_mostly_idle) = streams.likely(stream).and_then(free) {
+                if is_mostly_idle {
+                    _ = streams.with(device, stream, |it| it.after_free(device, stream, true));
+                }
+                return true;
+            }
+            let free_and_fence = |foreign: &Foreign| {
+                let Some(is_mostly_idle) = free(foreign) else { return Ok(false) };
+                _ = foreign.after_free(device, stream, is_mostly_idle);
+                Ok(true)
+            };
+            streams.with(device, stream, free_and_fence) == Ok(true)
         }
     }
 
@@ -293,9 +355,9 @@ unsafe fn free_on_foreign(core: &PoolCore, block: &mut Freeing, stream: CUstream
                 block.free_after(foreign.state);
                 return Ok(());
             }
-            foreign.note_free();
+            foreign.progress.note_free();
             let is_mostly_idle = block.free(Reuse::After(&[]));
-            foreign.after_free(device, stream.0 as *mut c_void, is_mostly_idle)
+            foreign.after_free(device, stream, is_mostly_idle)
         })
     }
 }

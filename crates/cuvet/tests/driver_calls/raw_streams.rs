@@ -85,7 +85,7 @@ fn streams_that_come_and_go_leave_their_memory_to_others_with_no_wait() {
 #[test]
 fn a_stream_that_goes_with_unfenced_frees_is_waited_for_only_at_the_limit() {
     calls_of(|device| {
-        let pool = device.pool("stranded").limit(24 << 20).build()?;
+        let pool = device.pool("stranded").limit(28 << 20).build()?;
         let (gone, other) = (device.stream()?, device.stream()?);
         drop(churn(&pool, gone.raw(), 2000)?);
         drop(gone);

@@ -16,11 +16,18 @@ impl<B: Backend> Engine<B> {
     }
 
     /// Frees a block of the arena of `stream`, in that stream's order. Returns whether the arena is
-    /// now mostly idle, or `None` if it keeps no such block. The engine must not be orphaned.
+    /// now mostly idle, or `None` if it keeps no such block. `on_found` is called
+    /// before the block is available again. The engine must not be orphaned.
     #[inline]
-    pub fn free_kept(&self, start: u64, stream: &B::Stream) -> Option<bool> {
+    pub fn free_kept(
+        &self,
+        start: u64,
+        stream: &B::Stream,
+        on_found: impl FnOnce(),
+    ) -> Option<bool> {
         let state = &mut *self.arenas.get(B::slot(stream))?.state.lock();
         let raw = state.kept.remove(start)?;
+        on_found();
         state.heap.release(Placed { node: raw.node(), start }, raw.tag.bin());
         Some(state.count_free(raw.bytes))
     }

@@ -63,7 +63,7 @@ pub(super) fn can_spare(live: u64, held: u64, taker_is_steady: bool) -> bool {
 /// What a steady stream takes beyond the need of the moment, so as not to come back for each page of
 /// its fluctuation. The longer its peak has stood, the less it is likely to rise.
 pub(super) fn headroom(held: u64, turnover: u64, page: u64) -> u64 {
-    (held / turnover / page).min(64) * page
+    (2 * held / turnover / page).min(64) * page
 }
 
 /// Segments grow with the arena, so that their number stays small.
