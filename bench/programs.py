@@ -20,9 +20,10 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomllib
 
 COLUMNS = ["Program", "Checked", "Steady: cuvet", "compute-sanitizer", "Process: native", "cuvet, warm", "cold", "compute-sanitizer"]
 
