@@ -33,7 +33,8 @@ const LIBRARY_FOLDERS: &str =
 /// The toolkit can be installed anywhere, so its headers are known by name too.
 const PLATFORM_FILES: &str = "cuda_runtime cuda_fp cuda_bf16. cuda_pipeline cuda_awbarrier cooperative_groups \
      device_atomic_functions. device_functions. _intrinsics.h _atomic_functions.h \
-     vector_functions. .cudafe1.stub. announce.hpp announce_umpire.hpp announce_rmm.hpp";
+     vector_functions. .cudafe1.stub. nvcc_internal_extended_lambda \
+     announce.hpp announce_umpire.hpp announce_rmm.hpp";
 const PLATFORM_FUNCTIONS: &str = "__cuda __nv_ __internal_ libcudart_ cudart:: std:: core:: __gnu_cxx:: __libc_ cuvet:: \
      <cuvet:: cuvet_driver:: nvtx umpire:: rmm::";
 const LIBRARY_FUNCTIONS: &str = "cub:: thrust:: cuda::";
@@ -137,6 +138,7 @@ mod tests {
             ("/lib/libcudart-9a1b.so.12", "", "", Platform),
             ("/app", "_Z19__device_stub__fillPii", "/src/a.cu", Platform),
             ("/app", "atomicAdd", "/x/include/device_atomic_functions.hpp", Platform),
+            ("/app", "copy", "/src/nvcc_internal_extended_lambda_implementation", Platform),
             ("/app", "cudaMalloc", "/cache/h/1f/runtime.h", Platform),
             ("", "hook", "/var/cache/cuvet/lib/1f/python/sitecustomize.py", Platform),
             ("/app", "Sum", "/x/include/cccl/cub/util_device.cuh", CudaLibrary),
