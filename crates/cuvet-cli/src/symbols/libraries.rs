@@ -15,7 +15,7 @@ const SYSTEM_PREFIXES: [&str; 3] = ["/usr", "/opt", "/nix/store"];
 /// Libraries that are often used from a checkout of their own, which no path gives away.
 const KNOWN_PATHS: &str = "/include/matx/ /include/RAJA/ /include/camp/ /include/vecmem/ \
      /include/cutlass/ /include/cute/ /include/ATen/ /include/c10/ /Eigen/src/ /Kokkos_";
-const KNOWN_NAMESPACES: &str = "Kokkos:: RAJA:: camp:: chai:: LvArray:: matx:: vecmem:: amgx:: \
+const KNOWN_NAMESPACES: &str = "Kokkos:: RAJA:: camp:: umpire:: chai:: LvArray:: matx:: vecmem:: amgx:: \
      cutlass:: cute:: Eigen:: alpaka:: at:: c10:: torch::";
 
 #[derive(clap::Args)]

@@ -85,7 +85,7 @@ enum Step {
 fn describe(steps: &[Step]) -> Member {
     // A library may wrap the user's lambda in one of its own.
     match steps.iter().rposition(|step| matches!(step, Step::Capture(_) | Step::Unnamed)) {
-        None => Some(path(steps))
+        None => Some(path(without_private_fields(steps)))
             .filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()))
             .map_or(Member::Unnamed, Member::Field),
         Some(last) => match &steps[last..] {
@@ -98,11 +98,11 @@ fn describe(steps: &[Step]) -> Member {
     }
 }
 
-/// The first step, and those after it that are not named as a class's private fields are.
+/// Without the fields, named as private ones are, by which a view reaches its pointer.
 fn without_private_fields(steps: &[Step]) -> &[Step] {
-    let is_private = |name: &str| name.starts_with("m_") || name.trim_matches('_') != name;
-    let is_public = |step: &&Step| !matches!(step, Step::Field(name) if is_private(name));
-    &steps[..1 + steps[1..].iter().take_while(is_public).count()]
+    let is_private = |step: &&Step| matches!(step, Step::Field(name) if name.starts_with("m_") || name.trim_matches('_') != name);
+    let leading = steps.iter().take_while(is_private).count();
+    &steps[..leading + steps[leading..].iter().take_while(|step| !is_private(step)).count()]
 }
 
 fn path(steps: &[Step]) -> String {

@@ -40,8 +40,10 @@ pub fn full(name: &str) -> String {
 
 /// Short enough for a sentence.
 pub fn short(name: &str) -> String {
-    let name = without_noise(&full(name));
-    if name.len() <= READABLE || name.starts_with('<') {
+    let name = full(name);
+    let outline = outline(&name);
+    let name = without_noise(outline.as_ref().unwrap_or(&name));
+    if (name.len() <= READABLE && outline.is_none()) || name.starts_with('<') {
         return name;
     }
     let mut short = without_brackets(&name, ['<', '>'], "<...>");
@@ -58,6 +60,19 @@ pub fn short(name: &str) -> String {
         }
         _ => short,
     }
+}
+
+/// The scopes of a template's name that is still mangled. New compilers mangle some template
+/// arguments in ways that the demangler does not know.
+fn outline(mangled: &str) -> Option<String> {
+    let name = mangled.strip_prefix("_Z")?;
+    let (mut rest, mut scopes) = (name.strip_prefix('N').unwrap_or(name), Vec::new());
+    while let digits @ 1.. = rest.find(|it: char| !it.is_ascii_digit())? {
+        let (scope, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
+        scopes.push(scope);
+        rest = after;
+    }
+    (rest.starts_with('I') && !scopes.is_empty()).then(|| scopes.join("::") + "<...>")
 }
 
 /// Without what no user wrote: ABI tags, Numba's modules, and CCCL's namespaces for its version.
@@ -165,6 +180,8 @@ mod tests {
         assert_eq!(short("_Z8for_eachI5ScaleEviT_"), "for_each<Scale>");
         assert_eq!(short("_ZN4demo4main17h0123456789abcdefE"), "demo::main");
         assert_eq!(short("f"), "f");
+        assert_eq!(short("_ZN4RAJA6policy6forallITn?EEvv"), "RAJA::forall<...>");
+        assert_eq!(short("_ZN4RAJA99forallI"), "_ZN4RAJA99forallI");
     }
 
     #[test]
