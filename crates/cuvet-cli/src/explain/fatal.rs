@@ -97,7 +97,7 @@ impl Writer<'_> {
             (None, None, _) => self.out.label = "the fault was reported here".to_owned(),
         }
         if let Some(failure) = failure {
-            let frames = self.symbols.host_frames(&failure.call.stack);
+            let frames = self.launching_frames(&failure.call, None);
             let (name, at, error) = (&failure.call.name, self.at(&frames), &failure.error);
             self.note(format!("`{name}`{at} only reported it ({error}), as later calls will"));
             if launch.is_none() {

@@ -90,7 +90,7 @@ impl Writer<'_> {
         let name = |index: usize| frames.get(index)?.function.as_deref();
         let last_stub = (0..frames.len()).rfind(|&at| name(at).is_some_and(names::is_nvcc_stub));
         if let Some(stub) = last_stub
-            && let Some(kernel) = kernel
+            && let Some(kernel) = kernel.or_else(|| names::kernel_of_stub(name(stub)?))
             && name(stub + 1).is_some_and(|name| names::is_host_side(name, kernel))
         {
             frames.remove(stub + 1);

@@ -47,6 +47,11 @@ pub fn short(name: &str) -> String {
         return name;
     }
     let mut short = without_brackets(&name, ['<', '>'], "<...>");
+    if short.len() > READABLE
+        && let Some((scopes, _)) = short.split_once("::{lambda")
+    {
+        return format!("lambda in {}", scopes.split(['(', '<']).next().unwrap_or(scopes));
+    }
     if let Some((library, path)) = short.split_once("::")
         && LAYERED_LIBRARIES.contains(&library)
         && let Some((inner, last)) = path.rsplit_once("::")
@@ -127,6 +132,11 @@ pub fn is_nvcc_stub(name: &str) -> bool {
     name.contains("__device_stub__Z") || name.contains("__wrapper__device_stub_")
 }
 
+/// The name of the kernel that one of nvcc's stubs launches, perhaps with more parameters after it.
+pub fn kernel_of_stub(stub: &str) -> Option<&str> {
+    stub.split_once("__device_stub_").map(|(_, kernel)| kernel)
+}
+
 /// Whether `name` is the host function that nvcc makes under `kernel`'s own name and line. The two
 /// may be mangled differently, and debug information may give only the last identifier.
 pub fn is_host_side(name: &str, kernel: &str) -> bool {
@@ -191,6 +201,11 @@ mod tests {
         for (name, expected) in [
             (numba.to_owned(), "fill"),
             (
+                "matx::Executor::Exec<int>(matx::set<float> const&) const::{lambda()#1}::operator()"
+                    .to_owned(),
+                "lambda in matx::Executor::Exec",
+            ),
+            (
                 "cub::CUB_200700_900_NS::detail::reduce::DeviceReduceKernel<Policy<int, long>, int*>"
                     .to_owned(),
                 "cub::DeviceReduceKernel<...>",
@@ -211,6 +226,7 @@ mod tests {
     #[test]
     fn a_kernels_host_side_is_told_from_its_caller() {
         assert!(is_host_side("_ZL4fillPi", "_Z4fillPi"));
+        assert!(is_host_side("fill", kernel_of_stub("_Z23__device_stub__Z4fillPiPi").unwrap()));
         assert!(is_host_side("for_each<Scale>", "_ZN3ops8for_eachI5ScaleEEviT_"));
         assert!(!is_host_side("_ZN4host4fillEv", "_ZN6device4fillEPi"));
     }
