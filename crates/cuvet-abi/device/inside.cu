@@ -76,13 +76,15 @@ INLINE void raise(u64& place, u64 value) {
 
 INLINE bool has(u32 features) { return SETUP.features & features; }
 
+INLINE char* state_of(u32 block) { return (char*)SETUP.blocks + u64(block) * SETUP.block_bytes; }
+
 INLINE Thread this_thread(u64 state) {
   u32 thread = __nvvm_read_ptx_sreg_tid_z(), block = __nvvm_read_ptx_sreg_ctaid_z();
   thread = thread * __nvvm_read_ptx_sreg_ntid_y() + __nvvm_read_ptx_sreg_tid_y();
   thread = thread * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
   block = block * __nvvm_read_ptx_sreg_nctaid_y() + __nvvm_read_ptx_sreg_ctaid_y();
   block = block * __nvvm_read_ptx_sreg_nctaid_x() + __nvvm_read_ptx_sreg_ctaid_x();
-  return {thread, block, u32(state) >> 1, bool(state & 1), (char*)SETUP.blocks + u64(block) * SETUP.block_bytes};
+  return {thread, block, u32(state) >> 1, bool(state & 1), state_of(block)};
 }
 
 // The lanes that this thread's warp has.
@@ -160,7 +162,7 @@ CALLED void __cuvet_probe_report(u32 trouble, u64 earlier, u32 earlier_kind, u64
   u32 index = __nvvm_atom_add_gen_i((int*)&SETUP.grid->reports, 1);
   if (index >= MAX_REPORTS) return;
   Report& report = SETUP.outbox->reports[index];
-  report.size = size, report.address = address, report.array = array;
+  report.size = size, report.address = address, report.array = array == NO_ARRAY ? array : array & 0xFFFFFF;
   report.earlier.site = site_of(earlier), report.earlier.kind = earlier_kind;
   report.earlier.thread = thread_of(earlier), report.earlier.block = block_of(earlier);
   report.later.site = site_of(later), report.later.kind = later_kind;
@@ -183,12 +185,13 @@ INLINE bool is_released(const Released& released, u32 clock, u64 acquired) {
 }
 
 // For an access in the same epoch of this block, or in another block.
-CALLED bool __cuvet_probe_is_ordered(u64 other, u32 thread, u32 block) {
-  Thread own{thread, block, 0, false, (char*)SETUP.blocks + u64(block) * SETUP.block_bytes};
+CALLED bool __cuvet_probe_is_ordered(u64 other, u64 record) {
+  u32 thread = thread_of(record), block = block_of(record);
+  Thread own{thread, block, 0, false, state_of(block)};
   u32 warp = thread_of(other) / WARP, tick = tick_of(other);
   if (block_of(other) != block) {
     if (!has(HAS_DEVICE_RELEASES)) return false;
-    char* theirs = (char*)SETUP.blocks + u64(block_of(other)) * SETUP.block_bytes;
+    char* theirs = state_of(block_of(other));
     u64 acquired = fresh(((BlockState*)own.block_state)->acquired);
     return acquired && (is_released(((BlockState*)theirs)->epochs, epoch_of(other), acquired) ||
                         is_released(warp_state(theirs, warp).ticks, tick, acquired));
@@ -204,29 +207,30 @@ CALLED bool __cuvet_probe_is_ordered(u64 other, u32 thread, u32 block) {
 
 // One access to one granule.
 struct Access {
-  Thread own;
   u64 record, address;
-  u32 kind, size, array, plane_length;
-  bool is_shared;
+  u32 kind, size, array;
+  bool has_observed, is_shared;
   u64* cell;
 };
 
-INLINE u64& record_in(const Access& access, u32 plane) { return access.cell[plane * access.plane_length]; }
+INLINE u64& record_in(const Access& access, u32 plane) {
+  return access.cell[plane * (access.is_shared ? SETUP.shared.length : 1 << PAGE_BITS)];
+}
 
 INLINE u32 planes_of(const Access& access) { return access.is_shared ? SETUP.shared.planes : SETUP.global.planes; }
 
 // Whether the record is empty, or is of an access that happens before this one.
 INLINE bool precedes(u64 other, const Access& access) {
-  const Thread& own = access.own;
   if (!other) return true;
-  if (block_of(other) == own.block) {
-    if (thread_of(other) == own.thread || epoch_of(other) != own.epoch) return true;
+  u64 differing = other ^ access.record;
+  if (!block_of(differing)) {
+    if (!thread_of(differing) || epoch_of(differing)) return true;
   } else if (access.is_shared) {
     // Blocks take turns in a slot. A later one is here only if this one has been slow.
-    if (block_of(other) > own.block) fall_short(NO_SLOT);
+    if (block_of(other) > block_of(access.record)) fall_short(NO_SLOT);
     return true;
   }
-  return has(HAS_TICKS) && __cuvet_probe_is_ordered(other, own.thread, own.block);
+  return has(HAS_TICKS) && __cuvet_probe_is_ordered(other, access.record);
 }
 
 // Whether two unordered accesses, one of them a write, are a race.
@@ -238,10 +242,10 @@ INLINE bool conflicts(u64 other, u32 kind, const Access& access) {
   if (either & SWAP && !(kind & access.kind & WRITES)) return false;
   if (!(kind & STRONG) || !has(HAS_OBSERVERS)) return true;
   // A thread that has seen a flag or a counter reach its last value may use it as plain memory.
-  const Thread& own = access.own;
-  if (has(HAS_DEVICE_RELEASES) && apart == 3 && fresh(((BlockState*)own.block_state)->acquired)) return false;
-  if (access.kind & WRITES) return !own.has_observed && !own.epoch && !tick_of(access.record);
-  return !own.has_observed || kind & ATOMIC;
+  const BlockState* block = (BlockState*)state_of(block_of(access.record));
+  if (has(HAS_DEVICE_RELEASES) && apart == 3 && fresh(block->acquired)) return false;
+  if (access.kind & WRITES) return !access.has_observed && !(access.record >> SETUP.epoch_shift);
+  return !access.has_observed || kind & ATOMIC;
 }
 
 INLINE void report(u32 trouble, u64 other, u32 kind, const Access& access) {
@@ -275,12 +279,12 @@ INLINE void remember(u32 plane, const Access& access) {
 
 // Reports an access to bytes that the `cp.async` of this record may still be writing.
 INLINE bool meets_pending_copy(u64 written, const Access& access) {
-  const Thread& own = access.own;
-  if ((written & (ASYNC | AGREED)) != ASYNC || access.kind & ASYNC || block_of(written) != own.block) return false;
-  Copies copies = copies_of(own.block_state, thread_of(written));
+  if (!access.is_shared || (written & (ASYNC | AGREED)) != ASYNC || access.kind & ASYNC) return false;
+  if (block_of(written) != block_of(access.record)) return false;
+  Copies copies = copies_of(state_of(block_of(written)), thread_of(written));
   u32 apart = distance(written, access.record), group = written & 255;
   bool may_have_met = has(HAS_RELEASES | HAS_NAMED_BARRIERS) || (apart == 1 && has(HAS_TICKS));
-  bool is_news = apart && !may_have_met && copies.epoch == own.epoch && group >= copies.landed_before;
+  bool is_news = apart && !may_have_met && copies.epoch == epoch_of(access.record) && group >= copies.landed_before;
   if (group < copies.landed && !is_news) return false;
   report(group < copies.landed ? SharedRace : PendingCopy, written, WRITES | ASYNC, access);
   return true;
@@ -289,13 +293,13 @@ INLINE bool meets_pending_copy(u64 written, const Access& access) {
 // Whether the write is one of several with the same value, and not known to be long past.
 INLINE bool is_agreed(u64 written, const Access& access) {
   if (!(written & AGREED)) return false;
-  return !access.is_shared || (block_of(written) == access.own.block && epoch_of(written) == access.own.epoch);
+  return !access.is_shared || (!block_of(written ^ access.record) && !epoch_of(written ^ access.record));
 }
 
 // Whether the reader, or a thread that it follows, may be among those that wrote the same value.
 INLINE bool may_have_agreed(u64 written, const Access& access, bool has_written) {
   return is_agreed(written, access) &&
-         (has_written || tick_of(access.record) || (!access.is_shared && access.own.epoch));
+         (has_written || tick_of(access.record) || (!access.is_shared && epoch_of(access.record)));
 }
 
 // Any access but a plain write.
@@ -362,14 +366,14 @@ INLINE u32 hash_of(u64 low, u64 high, u32 offset, u32 granule) {
 
 // Comes before an access of at most 16 bytes, and gives the thread's new state. `low` and `high` are
 // the value of a plain write. `array` is where a shared array starts.
-CALLED u64 __cuvet_probe_access(u64 state, u64 address, u32 size, u32 probe, u32 array, u64 low, u64 high) {
-  u32 kind = probe % (1 << KIND_BITS);
-  bool is_shared = kind & IN_SHARED && __nvvm_isspacep_shared((void*)address);
-  if (!is_shared && !(kind & IN_GLOBAL && __nvvm_isspacep_global((void*)address))) return state;
-  u32 count = is_shared ? SETUP.shared.count : SETUP.global.count;
-  u32 granule_bits = is_shared ? SETUP.shared.granule_bits : SETUP.global.granule_bits, granule = 1 << granule_bits;
+template <bool is_shared, bool is_plain_write>
+INLINE u64 probe_access(u64 state, u64 address, u32 size, u32 probe, u32 array, u64 low, u64 high) {
+  if (!(is_shared ? __nvvm_isspacep_shared((void*)address) : __nvvm_isspacep_global((void*)address))) return state;
+  const Cells& cells = is_shared ? SETUP.shared : SETUP.global;
+  u32 kind = probe % (1 << KIND_BITS), granule = 1 << cells.granule_bits;
   // Atomics on bytes and halves swap the whole word around them.
-  if (!count || (kind & SWAP && granule < 4)) return state;
+  if (!cells.count || (kind & SWAP && granule < 4)) return state;
+  kind = is_plain_write ? WRITES | (is_shared ? kind & ASYNC : 0) : kind & 255;
 
   Thread own = this_thread(state);
   u32 tick = has(HAS_TICKS) ? fresh(warp_state(own.block_state, own.thread / WARP).tick) : 0;
@@ -379,20 +383,20 @@ CALLED u64 __cuvet_probe_access(u64 state, u64 address, u32 size, u32 probe, u32
   u32 group = kind & ASYNC ? copies_of(own.block_state, own.thread).committed : 0;
   if (group == MAX_GROUP) kind &= ~ASYNC, fall_short(NO_CLOCK);
 
-  if (is_shared) address &= 0xFFFFFF, array = array == NO_ARRAY ? array : array & 0xFFFFFF;
-  Access access{own, record, address, kind, size, array, is_shared ? SETUP.shared.length : 1 << PAGE_BITS, is_shared};
+  if (is_shared) address &= 0xFFFFFF;
+  Access access{record, address, kind, size, is_shared ? array : NO_ARRAY, own.has_observed, is_shared};
 #pragma nounroll
   for (u32 offset = 0; offset < size; offset += granule, access.address += granule) {
     if (is_shared) {
-      u32 cell = u32(access.address) >> granule_bits;
-      if (cell >= SETUP.shared.length) break;
-      u32 slot = own.block < count ? own.block : own.block % count;
-      access.cell = SETUP.shared.records + u64(slot) * SETUP.shared.planes * SETUP.shared.length + cell;
+      u32 cell = u32(access.address) >> cells.granule_bits, block = block_of(record);
+      if (cell >= cells.length) break;
+      u32 slot = block < cells.count ? block : block % cells.count;
+      access.cell = cells.records + u64(slot) * cells.planes * cells.length + cell;
     } else if (!(access.cell = global_cell(access.address))) {
       break;
     }
-    u64 filter = 1ull << (32 + (u32(access.address >> granule_bits) * u32(MIXER >> 32) >> 27));
-    if ((kind & (WRITES | STRONG)) == WRITES) {
+    u64 filter = 1ull << (32 + (u32(access.address >> cells.granule_bits) * u32(MIXER >> 32) >> 27));
+    if (is_plain_write) {
       write(access, kind & ASYNC ? ASYNC | group : hash_of(low, high, offset, granule));
       state |= filter;
     } else {
@@ -400,6 +404,24 @@ CALLED u64 __cuvet_probe_access(u64 state, u64 address, u32 size, u32 probe, u32
     }
   }
   return state;
+}
+
+// One function for all of these would need more registers than a kernel can spare.
+
+CALLED u64 __cuvet_probe_write_shared(u64 state, u64 address, u32 size, u32 probe, u32 array, u64 low, u64 high) {
+  return probe_access<true, true>(state, address, size, probe, array, low, high);
+}
+
+CALLED u64 __cuvet_probe_write_global(u64 state, u64 address, u32 size, u32 probe, u64 low, u64 high) {
+  return probe_access<false, true>(state, address, size, probe, NO_ARRAY, low, high);
+}
+
+CALLED void __cuvet_probe_share_shared(u64 state, u64 address, u32 size, u32 probe, u32 array) {
+  probe_access<true, false>(state, address, size, probe, array, 0, 0);
+}
+
+CALLED void __cuvet_probe_share_global(u64 state, u64 address, u32 size, u32 probe) {
+  probe_access<false, false>(state, address, size, probe, NO_ARRAY, 0, 0);
 }
 
 // Barriers

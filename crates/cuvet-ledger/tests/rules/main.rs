@@ -2,6 +2,7 @@
 
 mod calls;
 mod fatal;
+mod inside;
 mod kernels;
 mod refusals;
 mod script;

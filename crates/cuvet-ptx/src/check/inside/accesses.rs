@@ -53,6 +53,9 @@ impl Survey<'_> {
                 Some(accesses) => accesses.iter().any(|access| !fits_a_probe(access)),
                 None => true,
             };
+            if instruction.op == Op::Copy && !self.follows_copies {
+                omissions.insert("the writes of a `cp.async` that an `mbarrier` awaits".into());
+            }
             if is_unseen {
                 omissions.insert(format!("the accesses of `{}`", instruction.syntax.family()));
             }

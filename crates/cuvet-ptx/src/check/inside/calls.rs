@@ -208,22 +208,30 @@ impl<'a> Writer<'a, '_> {
         emit!(code, "add.s64 {address}, {start}, {skipped}; {}", used.code(&size, &flag));
         let subject = self.shared_array(access);
         emit!(code, "mov.u32 {array}, {};", subject.map_or(NO_ARRAY.to_string(), str::to_owned));
+        let is_plain_write = kind & (WRITES | STRONG) == WRITES;
         let [low, high] = match instruction.op {
-            Op::Store(_) if kind & STRONG == 0 => self.stored_bytes(instruction.syntax, code),
+            Op::Store(_) if is_plain_write => self.stored_bytes(instruction.syntax, code),
             _ => ["0", "0"].map(String::from),
         };
         let probe = (site << KIND_BITS | kind).to_string();
-        let arguments: [(u32, &str); 7] = [
-            (64, STATE),
-            (64, &address),
-            (32, &size),
-            (32, &probe),
-            (32, &array),
-            (64, &low),
-            (64, &high),
-        ];
-        let call = call("access", &arguments, Some((64, STATE)));
-        emit!(code, "{} {call} {}\n{end}:", self.load_state_word(), self.store_state());
+        emit!(code, "{}", self.load_state_word());
+        for (flag, space) in [(IN_SHARED, "shared"), (IN_GLOBAL, "global")] {
+            if kind & flag == 0 {
+                continue;
+            }
+            let mut arguments = vec![(64, STATE), (64, &address), (32, &size), (32, &probe)];
+            if flag == IN_SHARED {
+                arguments.push((32, &array));
+            }
+            if is_plain_write {
+                arguments.extend([(64, low.as_str()), (64, high.as_str())]);
+                let call = call(&format!("write_{space}"), &arguments, Some((64, STATE)));
+                emit!(code, "{call} {}", self.store_state());
+            } else {
+                emit!(code, "{}", call(&format!("share_{space}"), &arguments, None));
+            }
+        }
+        emit!(code, "{end}:");
     }
 
     /// Compilers load whole vectors for some of their elements. This gives the offset and the size of
