@@ -52,6 +52,19 @@ __global__ void chained(int* out, int* scratch) {
   }
 }
 
+// Each block overwrites the input of the one before it, once that has passed on its sum. No fence is needed.
+__global__ void in_place(int* out, int* scratch) {
+  if (threadIdx.x) return;
+  volatile int* sums = scratch + 64;
+  int block = atomicAdd(scratch, 1), *inputs = scratch + 1, sum = 1 + inputs[block];
+  if (block) {
+    while (!sums[block - 1]) {}
+    sum += inputs[block - 1] = sums[block - 1];
+  }
+  sums[block] = sum;
+  atomicMax(out, sum);
+}
+
 __global__ void flag_in_block(int* out, int*) {
   __shared__ int value, flag;
   if (threadIdx.x == 0) flag = 0;
@@ -140,7 +153,7 @@ __global__ void whole_grid(int* out, int* cells) {
 
 int main() {
   struct { void (*kernel)(int*, int*); int wanted; } all[] = {
-      {last_block, 256}, {locked, 16}, {chained, 4}, {flag_in_block, 28}, {producer_and_consumer, 768},
+      {last_block, 256}, {locked, 16}, {chained, 4}, {in_place, 4}, {flag_in_block, 28}, {producer_and_consumer, 768},
       {same_value, 1024}, {swap_loop, 256}, {tiles, 896}, {early_exit, 160}, {staged, 1024}, {whole_grid, 4}};
   int *out, *scratch;
   cudaMalloc(&out, 4);

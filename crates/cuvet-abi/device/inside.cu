@@ -240,11 +240,14 @@ INLINE bool conflicts(u64 other, u32 kind, const Access& access) {
   if (apart <= 1 && either & VOLATILE) return false;
   // A loop around a compare-and-swap starts with a plain load.
   if (either & SWAP && !(kind & access.kind & WRITES)) return false;
-  if (!(kind & STRONG) || !has(HAS_OBSERVERS)) return true;
+  if (!has(HAS_OBSERVERS)) return true;
+  bool may_have_observed = access.has_observed || access.record >> SETUP.epoch_shift;
+  // A block may tell others that it has read its input with no fence, by a flag computed from that input.
+  if (!(kind & STRONG)) return kind & WRITES || apart < 3 || !may_have_observed || has(HAS_ONLY_GRID_BARRIERS);
   // A thread that has seen a flag or a counter reach its last value may use it as plain memory.
   const BlockState* block = (BlockState*)state_of(block_of(access.record));
   if (has(HAS_DEVICE_RELEASES) && apart == 3 && fresh(block->acquired)) return false;
-  if (access.kind & WRITES) return !access.has_observed && !(access.record >> SETUP.epoch_shift);
+  if (access.kind & WRITES) return !may_have_observed;
   return !access.has_observed || kind & ATOMIC;
 }
 
