@@ -144,6 +144,15 @@ impl Preparation<'_> {
             Some(Recording::Rewritten { flags, .. }) => load(original.rewrite(flags, false)?)?,
             Some(Recording::Marks) => load(original.patch_with_marks()?)?,
         };
+        // The simulated device compiles a kernel only when asked about it. If this form is too large for
+        // that, the one with fewer checks must run, and not the program's own.
+        if record.is_some()
+            && cuda.attribute(twin.function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES).is_none()
+        {
+            return Err(Unchecked::Refused {
+                reason: "it is too large with all its checks".into(),
+            });
+        }
         // Growing the stack at a launch would wait for the context, as loading does.
         if !cuda.is_simulated {
             let frame = cuda.attribute(twin.function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);

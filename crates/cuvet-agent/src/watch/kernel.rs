@@ -130,12 +130,13 @@ impl Watch {
         // Only rewritten PTX is seen into.
         let is_looked_into = self.looks_inside || (self.uninit && has_private_values);
         let form = is_looked_into.then(|| self.rewritten_form(launch, call)).flatten();
-        let form = form.filter(|it| !self.may_part_lanes(it));
+        let may_part_lanes = form.is_some_and(|it| self.may_part_lanes(it));
+        let form = form.filter(|_| !may_part_lanes);
         if self.uninit && has_private_values && form.is_none() {
             self.shadow_as_is().note_limitation(Limitation::UninitPrivateValues);
         }
         if self.looks_inside && form.is_none() {
-            self.inside.note_unwatched(kernel);
+            self.inside.note_unwatched(kernel, may_part_lanes);
         }
         if let Some(form) = form.or_else(|| is_needed.then(|| self.recording_form(launch, call))?) {
             kernel.recorded.fetch_add(1, Ordering::Relaxed);

@@ -66,14 +66,12 @@ impl Inside {
         self.limit(Limitation::NotLookedInto { reason: reason.into() });
     }
 
-    /// For a kernel that runs without its probes.
-    pub fn note_unwatched(&self, kernel: &Kernel) {
+    /// For a kernel that runs without its probes. With `may_part_lanes`, it has them and must not use them.
+    pub fn note_unwatched(&self, kernel: &Kernel, may_part_lanes: bool) {
         self.note_not_looked_into(match &kernel.twin {
             None => "they are unchecked",
-            Some(twin) if twin.assumes_convergence && !self.tracker.cuda.is_simulated => {
-                "they may rely on a warp's lanes staying together"
-            }
-            Some(twin) if twin.patched.is_some() => "they have no PTX that can be compiled",
+            Some(_) if may_part_lanes => "they may rely on a warp's lanes staying together",
+            Some(_) if !kernel.has_ptx => "they have no PTX",
             Some(_) => "they could not be compiled with those checks",
         });
     }

@@ -36,6 +36,8 @@ impl Writer<'_, '_> {
             emit!(code, "mov.u32 {word}, %clock; shl.b32 {word}, {word}, {WAIT_SITE_BITS};");
             emit!(code, "or.b32 {word}, {word}, {site};");
             set_wait_word(&word, code);
+            // Or else the assembler has the warp's lanes wait for each other before that store.
+            emit!(code, "@{HAS_WORD} membar.cta;");
         }
     }
 }
