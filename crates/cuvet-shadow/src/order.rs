@@ -27,6 +27,9 @@
 //! atomic. The host races with a pending copy if it reads the copy's destination or writes either
 //! side, and with any pending work whose bytes it frees without waiting.
 //!
+//! A kernel with flags may also wait for work that is queued after it. So its race with later work is
+//! in *doubt* while it is pending, and is dropped if any later work sets a flag that it only reads.
+//!
 //! Only the order that the program asked for counts, so a result does not depend on timing. After a
 //! race, the later work is treated as if it had waited, so that one missing wait is one finding.
 //!
@@ -82,6 +85,14 @@ struct Pending<A> {
     stream_name: StreamName,
 }
 
+/// A race whose earlier work may be waiting for a flag.
+struct Doubt<A> {
+    race: Race<A>,
+    /// That of the earlier work.
+    time: Timestamp,
+    flags: ByteSet,
+}
+
 /// One stream's sequence of work. It outlasts the stream for as long as that work is pending.
 struct Timeline {
     stream: Stream,
@@ -107,11 +118,13 @@ pub struct Order<A> {
     size_bound: usize,
     /// The times of the copies of host memory, some of which may no longer be pending.
     host_copies: Vec<Timestamp>,
+    /// One at most for each piece of work.
+    doubts: Vec<Doubt<A>>,
     now: Timestamp,
     /// How many created streams have been used. Reports number them in that order.
     numbered_streams: u64,
-    /// Some work was not ordered after all earlier work.
-    has_overlapped: bool,
+    /// Some work was not ordered after all earlier work, or was queued beside another stream.
+    may_overlap: bool,
     misses: Misses,
 }
 
@@ -125,9 +138,10 @@ impl<A> Default for Order<A> {
             pending: VecDeque::new(),
             size_bound: 0,
             host_copies: Vec::new(),
+            doubts: Vec::new(),
             now: 0,
             numbered_streams: 0,
-            has_overlapped: false,
+            may_overlap: false,
             misses: Misses::default(),
         }
     }
@@ -149,8 +163,8 @@ impl<A: Clone> Pending<A> {
 
 /// Work in streams.
 impl<A: Clone> Order<A> {
-    /// Queues work, and returns its race with the latest earlier work that it has one with. Only
-    /// bytes in `allocated` can race.
+    /// Queues work, and returns its race with the latest earlier work that it has one with, unless
+    /// that is in doubt. Only bytes in `allocated` can race.
     pub fn submit(
         &mut self,
         stream: Stream,
@@ -167,21 +181,36 @@ impl<A: Clone> Order<A> {
             .map(|&it| &self.pending[it])
             .filter(|other| !other.happens_before(&clock));
         for other in unordered.clone() {
-            self.has_overlapped = true;
+            self.may_overlap = true;
             self.misses.overlapped_unknown_work |= other.work.footprint.is_unknown;
         }
         let mut conflicts =
             unordered.filter_map(|other| Some((other, work.conflict(&other.work, allocated)?)));
         if let Some((other, conflict)) = conflicts.next() {
-            race = Some(other.race(conflict, work.actor.clone(), Some(stream_name)));
+            let found = other.race(conflict, work.actor.clone(), Some(stream_name));
+            let (time, flags) = (other.time, other.work.awaited_flags());
+            if flags.is_empty() {
+                race = Some(found);
+            } else if self.doubts.iter().all(|doubt| doubt.time != time) {
+                self.doubts.push(Doubt { race: found, time, flags });
+            }
             // What follows is judged as if the missing wait had been made.
             clock.join(&other.clock);
         }
 
+        self.doubts.retain(|doubt| !work.footprint.may_write(&doubt.flags));
         clock.advance(id, self.now);
         self.timelines.entry(id).and_modify(|timeline| timeline.clock.clone_from(&clock));
         self.remember(Pending { work, timeline: id, time: self.now, clock, stream_name });
         race
+    }
+
+    /// The races that were in doubt, and whose earlier work has finished with no flag set for it.
+    pub fn take_settled_races(&mut self) -> Vec<Race<A>> {
+        let has_finished = |doubt: &mut Doubt<A>| {
+            self.pending.binary_search_by_key(&doubt.time, |it| it.time).is_err()
+        };
+        self.doubts.extract_if(.., has_finished).map(|doubt| doubt.race).collect()
     }
 
     /// Whether new work in `stream` would follow all other work, in a program that has had no way
@@ -194,8 +223,8 @@ impl<A: Clone> Order<A> {
             let other = Stream { id, device: None, is_blocking };
             id == program_stream.id || other.syncs_implicitly_with(&program_stream)
         };
-        !self.has_overlapped
-            && self.live_streams.iter().all(is_ordered_with_it)
+        self.may_overlap |= !self.live_streams.iter().all(is_ordered_with_it);
+        !self.may_overlap
             && self.timelines.values().all(|other| other.stream.device == program_stream.device)
             && self.pending.iter().all(|other| other.happens_before(&clock))
     }

@@ -73,6 +73,14 @@ impl<A> Work<A> {
         (self.synchronizes || earlier.synchronizes) && may_have_set_a_flag
     }
 
+    /// The flags that others may set for it. The footprint must have been unpacked.
+    pub(crate) fn awaited_flags(&self) -> ByteSet {
+        if !self.synchronizes {
+            return ByteSet::default();
+        }
+        self.footprint.atomic.difference(&self.footprint.written)
+    }
+
     /// The first conflict with `earlier` inside `allocated`. Footprints that may conflict must have
     /// been unpacked.
     pub(crate) fn conflict(&self, earlier: &Self, allocated: &ByteSet) -> Option<Conflict> {

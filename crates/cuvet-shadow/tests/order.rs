@@ -167,8 +167,9 @@ impl Model {
             let shared = other.written & (read | written) | other.read & written;
             let bytes = shared & !(other.atomic & atomic) & mask(ALLOCATED);
             if bytes != 0 && self.is_unordered(earlier, node) {
+                let is_in_doubt = other.has_fence && other.atomic & !other.written != 0;
                 self.nodes[node].after.push(earlier);
-                return Some((earlier, bytes));
+                return (!is_in_doubt).then_some((earlier, bytes));
             }
         }
         None
@@ -355,6 +356,28 @@ fn work_stops_being_sequential_when_a_second_stream_exists() {
     assert!(order.is_sequential(stream, stream));
     order.create_stream(STREAMS[4].id, false);
     assert!(!order.is_sequential(stream, stream));
+    order.destroy_stream(STREAMS[4].id);
+    assert!(!order.is_sequential(stream, stream));
+}
+
+#[test]
+fn a_kernel_that_polls_races_with_later_work_only_if_no_flag_is_set_for_it() {
+    let (data, flag, everywhere) = ((0, 8), (8, 12), EVERYWHERE.into());
+    let settled_after = |later: &[ByteRange]| {
+        let mut order = Order::default();
+        let [read, atomic] = [mask(data) | mask(flag), mask(flag)].map(bitmap);
+        let consumer = Work::kernel((), Footprint::from_bitmaps(read, Vec::new(), atomic), true);
+        order.submit(STREAMS[4], consumer, &everywhere);
+        for &range in later {
+            assert_eq!(order.submit(STREAMS[5], fill(range), &everywhere), None);
+        }
+        assert_eq!(order.take_settled_races(), []);
+        order.finish_all();
+        order.take_settled_races().len()
+    };
+    assert_eq!(settled_after(&[data]), 1);
+    assert_eq!(settled_after(&[data, flag]), 0);
+    assert_eq!(settled_after(&[(0, 12)]), 0);
 }
 
 #[test]

@@ -89,6 +89,13 @@ impl Watch {
                 let (stream, call) = (self.live(stream)?, pending.call.described());
                 self.launch_graph(executable, stream, &call, || pending.perform())
             }
+            // PyTorch fills a generator's seed just before, and its replays overwrite that with no wait.
+            Operation::Graph(Graph::BeginCapture { stream })
+                if self.uses_pytorch.load(Ordering::Relaxed) =>
+            {
+                let stream = self.ordered(pending.call.stream(stream))?;
+                self.before(pending, move |it| it.order.finish_stream(stream))
+            }
             Operation::Graph(ref graph) => self.change_graph(graph, || pending.perform()),
             _ => return None,
         })

@@ -91,7 +91,7 @@ impl Watch {
                 && (position.program_stream)
                     .is_some_and(|own| shadow.order.is_sequential(position.stream, own))
         };
-        meets_unwritten || (self.races && !is_alone())
+        meets_unwritten || (self.races && (self.looks_inside || !is_alone()))
     }
 
     /// `start` queues the launch that it is given, which may be of the kernel's watched form.
@@ -123,6 +123,9 @@ impl Watch {
                 self.has_backlog.store(true, Ordering::Relaxed);
             }
             return started.result;
+        }
+        if kernel.is_frameworks && !kernel.is_closed {
+            self.uses_pytorch.store(true, Ordering::Relaxed);
         }
         let reach = launch.reach();
         let is_needed = self.needs_record(kernel, position, reach.as_deref());

@@ -1,12 +1,13 @@
 //! Calls into NVIDIA's libraries, whose operands stand for the accesses of their kernels.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use cuvet_ledger::Limitation;
 use cuvet_ledger::event::{Call, KernelId, LaunchId};
 use cuvet_ledger::hazard::{Actor, Use};
 use cuvet_operands::{Access, Operands};
-use cuvet_shadow::{ByteSet, Footprint, MAX_ROWS, Stream, Strided, Work};
+use cuvet_shadow::{ByteSet, Footprint, MAX_ROWS, Stream, StreamId, Strided, Work};
 
 use super::state::ShadowState;
 use super::watcher::Watch;
@@ -25,8 +26,8 @@ pub struct LibraryWork {
 }
 
 thread_local! {
-    /// While this thread is in a call whose work is known: that work, until its first launch takes it.
-    static WORK: RefCell<Option<Option<LibraryWork>>> = const { RefCell::new(None) };
+    /// While this thread is in a call whose work is known: that work, and its first launch's stream.
+    static WORK: RefCell<Option<(Arc<LibraryWork>, Option<StreamId>)>> = const { RefCell::new(None) };
 }
 
 /// Whether this thread is in a call whose operands stand for all of its launches, copies and fills.
@@ -37,38 +38,37 @@ pub(super) fn is_in_known_call() -> bool {
 impl LibraryWork {
     /// Has `call` make the call.
     pub fn during<T>(self, call: impl FnOnce() -> T) -> T {
-        WORK.set(Some(Some(self)));
+        WORK.set(Some((Arc::new(self), None)));
         let result = call();
         WORK.set(None);
         result
     }
 
-    fn judge(self, shadow: &mut ShadowState, actor: Actor, stream: Stream, finds_races: bool) {
+    fn follow_writes(&self, shadow: &mut ShadowState, actor: &Actor) {
         let unwritten = shadow.memory.unwritten();
         let suspects = self.read.iter().filter(|it| unwritten.overlaps(it.hull()));
         let rows = suspects.flat_map(|it| it.rows().take(MAX_ROWS as usize));
         let first = rows.flat_map(|row| unwritten.within(row)).next();
         if let Some((address, _)) = first {
-            shadow.report_unwritten(&actor, Use::Operand, address);
+            shadow.report_unwritten(actor, Use::Operand, address);
         }
         for output in &self.written {
             if output.row_count() > MAX_ROWS {
                 shadow.memory.mark_written(output.hull());
                 shadow.note_limitation(Limitation::LaunchTooLarge);
             } else if shadow.memory.unwritten().overlaps(output.hull()) {
-                shadow.memory.write(&output.rows().collect(), &ByteSet::default(), &actor);
+                shadow.memory.write(&output.rows().collect(), &ByteSet::default(), actor);
             }
         }
         self.used.iter().for_each(|it| shadow.memory.mark_written(it.hull()));
         if self.hides_data {
             shadow.note_limitation(Limitation::UnwatchedOperands { call: self.name.into() });
         }
-        if finds_races {
-            shadow.submit_and_report(
-                stream,
-                Work::kernel(actor, Footprint::from_strided(self.read, self.written), false),
-            );
-        }
+    }
+
+    fn submit(&self, shadow: &mut ShadowState, actor: Actor, stream: Stream) {
+        let bytes = Footprint::from_strided(self.read.clone(), self.written.clone());
+        shadow.submit_and_report(stream, Work::kernel(actor, bytes, false));
     }
 }
 
@@ -109,6 +109,7 @@ impl Watch {
     }
 
     /// A library's kernel has been launched in a known call. The first stands for the whole call.
+    /// So does each later one in that stream, since the library may have waited for the first.
     pub(super) fn note_library_launch(
         &self,
         stream: Stream,
@@ -116,10 +117,21 @@ impl Watch {
         launch: LaunchId,
         call: &Call,
     ) {
-        if let Some(work) = WORK.with_borrow_mut(|work| work.as_mut()?.take()) {
-            let call = Call { name: work.name.into(), ..call.clone() };
-            let (actor, finds_races) = (Actor::Kernel { call, kernel, launch }, self.races);
-            self.in_order(move |shadow| work.judge(shadow, actor, stream, finds_races));
-        }
+        let known = WORK.with_borrow_mut(|known| {
+            let (work, first_stream) = known.as_mut()?;
+            let is_first = first_stream.is_none();
+            (*first_stream.get_or_insert(stream.id) == stream.id).then(|| (work.clone(), is_first))
+        });
+        let Some((work, is_first)) = known else { return };
+        let call = Call { name: work.name.into(), ..call.clone() };
+        let (actor, finds_races) = (Actor::Kernel { call, kernel, launch }, self.races);
+        self.in_order(move |shadow| {
+            if is_first {
+                work.follow_writes(shadow, &actor);
+            }
+            if finds_races {
+                work.submit(shadow, actor, stream);
+            }
+        });
     }
 }

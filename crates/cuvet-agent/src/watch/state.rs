@@ -67,6 +67,8 @@ impl ShadowState {
         while let Some((change, touched)) = self.deferred.take(abandons) {
             change(self, touched);
         }
+        let settled = self.order.take_settled_races();
+        self.unsent.extend(settled.into_iter().map(|race| Event::Race(Box::new(race))));
         self.protect();
     }
 

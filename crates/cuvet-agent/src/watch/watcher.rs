@@ -85,6 +85,8 @@ pub struct Watch {
     pub(super) may_block: AtomicBool,
     /// Streams may hold kernels that were not waited for.
     pub(super) has_backlog: AtomicBool,
+    /// The program has launched one of PyTorch's kernels.
+    pub(super) uses_pytorch: AtomicBool,
     pub(super) has_stopped: AtomicBool,
 }
 
@@ -107,6 +109,7 @@ impl Watch {
             steps: Mutex::default(),
             may_block: AtomicBool::new(false),
             has_backlog: AtomicBool::new(false),
+            uses_pytorch: AtomicBool::new(false),
             has_stopped: AtomicBool::new(false),
         }
     }
@@ -154,6 +157,7 @@ impl Watch {
     pub fn end(&self) {
         let mut shadow = self.shadow_as_is();
         shadow.catch_up(false);
+        shadow.in_order(|it| it.order.finish_all());
         shadow.catch_up(true);
         drop(shadow);
         self.send_unsent();
