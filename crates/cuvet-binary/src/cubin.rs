@@ -1,6 +1,7 @@
 //! The few facts that the checker takes from machine code's ELF file.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use object::read::elf::ElfFile64;
 use object::{
@@ -28,6 +29,17 @@ impl<'a> Cubin<'a> {
         let table_end =
             |offset, entry| field(offset, 8).checked_add(field(entry, 2) * field(entry + 2, 2));
         header.starts_with(b"\x7fELF\x02").then(|| table_end(32, 54).max(table_end(40, 58)))?
+    }
+
+    /// Where in the file lies the code of each function whose name is wanted.
+    pub fn function_bytes(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
+        let functions = self.0.symbols().filter(|it| it.kind() == SymbolKind::Text);
+        let wanted = functions.filter(|it| it.name().is_ok_and(&is_wanted));
+        Vec::from_iter(wanted.filter_map(|symbol| {
+            let section = self.0.section_by_index(symbol.section_index()?).ok()?;
+            let start = section.file_range()?.0.checked_add(symbol.address())?;
+            Some(start as usize..start.checked_add(symbol.size())? as usize)
+        }))
     }
 
     /// Each function's stack frame in bytes, as `kernel` calls it.

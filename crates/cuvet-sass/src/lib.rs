@@ -23,6 +23,7 @@ mod routines;
 mod schedule;
 mod sites;
 mod twin;
+mod yields;
 
 use cuvet_abi::Unsupported;
 pub use instrumenter::{Patcher, unchecked_in};
@@ -30,3 +31,4 @@ pub use kernel::Kernel;
 pub use module::Module;
 pub use routines::Routines;
 pub use twin::{Constants, Mirror, Patched, SharedChecks, UnboundedStack};
+pub use yields::remove_yields;

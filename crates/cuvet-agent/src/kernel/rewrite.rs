@@ -5,7 +5,9 @@ use cuvet_binary::cubin::Cubin;
 use cuvet_binary::fatbin::{Code, Entry};
 use cuvet_driver::*;
 use cuvet_ledger::event::{Device, Event, Unchecked};
+use cuvet_ptx::check::inside::PROBE_PREFIX;
 use cuvet_ptx::check::{Pointers, Source};
+use cuvet_sass::isa::ARCHITECTURES;
 
 use super::compiled::{self, Compiled, StackNeed};
 use super::image::Image;
@@ -103,6 +105,9 @@ impl Original<'_> {
                 options.max_registers = Some(roomier);
                 twin = source.twin(name, &options).map_err(|reason| unknown(reason.to_string()))?;
                 code = build(&twin.code, Some(roomier))?;
+            }
+            if twin.plan.probed.is_some() && ARCHITECTURES.contains(&device.architecture) {
+                cuvet_sass::remove_yields(&mut code, PROBE_PREFIX);
             }
             let stack = twin.plan.stack_frames.as_ref().map(|native| {
                 let estimate = || {

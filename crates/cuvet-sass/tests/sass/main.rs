@@ -4,6 +4,7 @@ mod compiled;
 mod fuzz;
 mod marks;
 mod oracle;
+mod yields;
 
 use std::collections::BTreeSet;
 use std::process::Command;
