@@ -94,7 +94,17 @@ def streams_that_share_no_bytes(side):
     matrix.sum().item()
 
 
+def graph_with_random_numbers():
+    values, graph = ones(256), torch.cuda.CUDAGraph()
+    functional.dropout(values)
+    with torch.cuda.graph(graph):
+        functional.dropout(values)
+    graph.replay()
+    torch.cuda.synchronize()
+
+
 unwritten_values()
 unwritten_values_that_are_not_used()
 missing_waits(torch.cuda.Stream())
 streams_that_share_no_bytes(torch.cuda.Stream())
+graph_with_random_numbers()
