@@ -42,7 +42,8 @@ class Worker:
 
     def read(self) -> str:
         assert self.process.stdout
-        line: str = self.process.stdout.readline()
+        # compute-sanitizer's own lines come between the program's.
+        line: str = next((it for it in self.process.stdout if not it.startswith("=====")), "")
         return (line or sys.exit(f"{self.process.args!r} ended early")).strip()
 
     def ask(self, question: str) -> str:

@@ -113,6 +113,13 @@ fn only_calls_that_use_every_element_are_exact() {
     let product = plain().operands("cublasSgemm_v2", &product);
     assert!(product.are_exact);
     assert_eq!(product.output_factor, Some(Scalar { address: 16, bytes: 4 }));
+    let updates: [(&str, &[i64]); 2] =
+        [("cublasDaxpy_v2", &[1, 10, 8, P, 1, P, 1]), ("cublasDscal_v2", &[1, 10, 8, P, 1])];
+    for (symbol, words) in updates {
+        let found = plain().operands(symbol, words);
+        assert!(found.are_exact, "{symbol}");
+        assert_eq!(found.output_factor, Some(Scalar { address: 8, bytes: 8 }), "{symbol}");
+    }
     let triangles: [(&str, &[i64]); 2] = [
         ("cublasCherk_v2", &[1, 0, 2, 3, 5, P, P, 6, P, P, 3]),
         ("cublasStrsm_v2", &[1, 1, 0, 0, 0, 2, 5, P, P, 5, P, 2]),

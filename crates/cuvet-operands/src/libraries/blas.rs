@@ -31,7 +31,7 @@ pub fn note_full_product(call: &mut Call) {
     call.operands.are_exact = true;
 }
 
-fn alpha_type(call: &Call) -> Option<Element> {
+pub fn alpha_type(call: &Call) -> Option<Element> {
     if call.has("computeType") {
         let real = Element::real(match call.int("computeType") {
             64 | 65 => 16,

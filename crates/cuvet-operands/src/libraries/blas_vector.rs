@@ -1,6 +1,6 @@
 //! cuBLAS's level 1: operations on vectors.
 
-use super::blas::times_alpha;
+use super::blas::{alpha_type, times_alpha};
 use crate::call::Call;
 use crate::operand::Access::{self, Read, Write};
 use crate::row::{Row, row};
@@ -12,9 +12,9 @@ pub const ROWS: &[Row] = &[
         "handle n x incx result", |call| one(call, Read)),
     row("cublas{Nrm2,Asum}Ex{,_64}", "handle n x xType incx result resultType executionType", |call| one(call, Read)),
     row("cublasI{amax,amin}Ex{,_64}", "handle n x xType incx result", |call| one(call, Read)),
-    row("cublas[S,D,C,Z]scal_v2{,_64} cublas[C]sscal_v2{,_64} cublas[Z]dscal_v2{,_64}",
-        "handle n alpha x incx", |call| one(call, Write)),
-    row("cublasScalEx{,_64}", "handle n alpha alphaType x xType incx executionType", |call| one(call, Write)),
+    row("cublas[S,D,C,Z]scal_v2{,_64}", "handle n alpha x incx", scale),
+    row("cublas[C]sscal_v2{,_64} cublas[Z]dscal_v2{,_64}", "handle n alpha x incx", |call| one(call, Write)),
+    row("cublasScalEx{,_64}", "handle n alpha alphaType x xType incx executionType", scale),
     row("cublas[S,D]dot_v2{,_64} cublas[C,Z]dot{u,c}_v2{,_64}",
         "handle n x incx y incy result", |call| two(call, Read, Read)),
     row("cublasDot{,c}Ex{,_64}", "handle n x xType incx y yType incy result resultType executionType",
@@ -47,5 +47,16 @@ fn two(call: &mut Call, x: Access, y: Access) {
 
 fn axpy(call: &mut Call) {
     times_alpha(call, |call| two(call, Read, Write));
+    note_update(call);
+}
+
+fn scale(call: &mut Call) {
+    one(call, Write);
+    note_update(call);
+}
+
+/// The output's old values go into the result, unless `alpha` is zero.
+fn note_update(call: &mut Call) {
+    call.accumulates("alpha", alpha_type(call));
     call.operands.are_exact = true;
 }
