@@ -31,9 +31,30 @@ unsafe fn before_writing_out(parts: *const iovec, count: c_int) {
     }
 }
 
+// libc's other names for the functions.
+unsafe extern "C-unwind" {
+    fn __write(file: c_int, from: *const c_void, size: usize) -> usize;
+    fn __pwrite64(file: c_int, from: *const c_void, size: usize, at: off_t) -> usize;
+    fn pwritev2(file: c_int, parts: *const iovec, count: c_int, at: off_t, flags: c_int) -> isize;
+    fn _IO_fwrite(from: *const c_void, size: usize, count: usize, file: *mut FILE) -> usize;
+    fn __read(file: c_int, to: *mut c_void, size: usize) -> usize;
+    fn __pread64(file: c_int, to: *mut c_void, size: usize, at: off_t) -> usize;
+    fn _IO_fread(to: *mut c_void, size: usize, count: usize, file: *mut FILE) -> usize;
+}
+
+/// # Safety
+/// As `writev` requires.
+unsafe fn write_parts(file: c_int, parts: *const iovec, count: c_int) -> usize {
+    // SAFETY: the caller's promise. This offset stands for the file's own.
+    unsafe { pwritev2(file, parts, count, -1, 0) as usize }
+}
+
 /// A cancelled thread unwinds through these functions, which have nothing to drop.
+///
+/// `$early` serves the constructors that run before the agent's, since a lookup there would free
+/// the message that `dlerror` has for them.
 macro_rules! stand_ins {
-    ($($name:ident $next:ident $symbol:literal ($($argument:ident: $type:ty),*) => $before:expr;)*) => {
+    ($($name:ident $next:ident $symbol:literal $early:ident ($($argument:ident: $type:ty),*) => $before:expr;)*) => {
         $(
         static $next: Next = Next::new($symbol);
 
@@ -45,7 +66,10 @@ macro_rules! stand_ins {
             // SAFETY: that is the function's type, and the caller vouches for the arguments.
             unsafe {
                 $before;
-                transmute::<usize, Function>($next.address())($($argument),*)
+                match $next.known_address() {
+                    Some(next) => transmute::<usize, Function>(next)($($argument),*),
+                    None => $early($($argument),*),
+                }
             }
         }
         )*
@@ -63,21 +87,21 @@ macro_rules! stand_ins {
 }
 
 stand_ins! {
-    write WRITE c"write" (file: c_int, from: *const c_void, size: usize)
+    write WRITE c"write" __write (file: c_int, from: *const c_void, size: usize)
         => before_use(from, size, false);
-    pwrite PWRITE c"pwrite" (file: c_int, from: *const c_void, size: usize, at: off_t)
+    pwrite PWRITE c"pwrite" __pwrite64 (file: c_int, from: *const c_void, size: usize, at: off_t)
         => before_use(from, size, false);
-    pwrite64 PWRITE64 c"pwrite64" (file: c_int, from: *const c_void, size: usize, at: off_t)
+    pwrite64 PWRITE64 c"pwrite64" __pwrite64 (file: c_int, from: *const c_void, size: usize, at: off_t)
         => before_use(from, size, false);
-    writev WRITEV c"writev" (file: c_int, parts: *const iovec, count: c_int)
+    writev WRITEV c"writev" write_parts (file: c_int, parts: *const iovec, count: c_int)
         => before_writing_out(parts, count);
-    fwrite FWRITE c"fwrite" (from: *const c_void, size: usize, count: usize, file: *mut FILE)
+    fwrite FWRITE c"fwrite" _IO_fwrite (from: *const c_void, size: usize, count: usize, file: *mut FILE)
         => before_use(from, size.saturating_mul(count), false);
-    read READ c"read" (file: c_int, to: *mut c_void, size: usize) => before_use(to, size, true);
-    pread PREAD c"pread" (file: c_int, to: *mut c_void, size: usize, at: off_t)
+    read READ c"read" __read (file: c_int, to: *mut c_void, size: usize) => before_use(to, size, true);
+    pread PREAD c"pread" __pread64 (file: c_int, to: *mut c_void, size: usize, at: off_t)
         => before_use(to, size, true);
-    pread64 PREAD64 c"pread64" (file: c_int, to: *mut c_void, size: usize, at: off_t)
+    pread64 PREAD64 c"pread64" __pread64 (file: c_int, to: *mut c_void, size: usize, at: off_t)
         => before_use(to, size, true);
-    fread FREAD c"fread" (to: *mut c_void, size: usize, count: usize, file: *mut FILE)
+    fread FREAD c"fread" _IO_fread (to: *mut c_void, size: usize, count: usize, file: *mut FILE)
         => before_use(to, size.saturating_mul(count), true);
 }

@@ -36,6 +36,11 @@ impl Next {
         Self { name, address: AtomicUsize::new(0) }
     }
 
+    /// `None` until it has been looked up, as in the constructors that run before the agent's.
+    pub fn known_address(&self) -> Option<usize> {
+        Some(self.address.load(Relaxed)).filter(|&address| address != 0)
+    }
+
     /// Another library's constructor may ask before the agent's has run.
     pub fn address(&self) -> usize {
         if self.address.load(Relaxed) == 0 {
@@ -62,8 +67,13 @@ impl Next {
 }
 
 pub fn sigaction() -> SetAction {
+    unsafe extern "C" {
+        /// libc's other name for it.
+        fn __sigaction(_: c_int, _: *const libc::sigaction, _: *mut libc::sigaction) -> c_int;
+    }
     // SAFETY: that is the function's type.
-    unsafe { transmute::<usize, SetAction>(SIGACTION.address()) }
+    let typed = |address| unsafe { transmute::<usize, SetAction>(address) };
+    SIGACTION.known_address().map_or(__sigaction, typed)
 }
 
 pub fn signal() -> SetHandler {

@@ -21,7 +21,7 @@ const NUMBERS: [&str; 6] = [
     "port",
 ];
 const YES_OR_NO: &[&str] = &["yes", "no"];
-const CHOICES: [(&str, &[&str]); 12] = [
+const CHOICES: [(&str, &[&str]); 14] = [
     ("backtrace-short", YES_OR_NO),
     ("check-api-memory-access", YES_OR_NO),
     ("check-bulk-copy", YES_OR_NO),
@@ -32,6 +32,8 @@ const CHOICES: [(&str, &[&str]); 12] = [
     ("language", &["c", "fortran"]),
     ("mode", &["launch-and-attach"]),
     ("nvtx", YES_OR_NO),
+    ("racecheck-detect-level", &["info", "warn", "error"]),
+    ("racecheck-report", &["hazard", "analysis", "all"]),
     ("report-device-side-allocation-failure", YES_OR_NO),
     ("strip-paths", YES_OR_NO),
 ];

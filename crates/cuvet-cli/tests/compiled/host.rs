@@ -1,6 +1,7 @@
 //! The host's signals and system calls work as they do without cuvet.
 
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 use crate::{Project, expect, has_clang, text};
 
@@ -137,4 +138,33 @@ fn clocks_and_affinities_can_be_read_into_watched_memory() {
     if has_clang() {
         expect_clean(&project(), &["calls"]);
     }
+}
+
+const PROBING_LIBRARY: &str = r#"
+    #include <dlfcn.h>
+    #include <signal.h>
+    #include <stdio.h>
+    #include <sys/uio.h>
+    #include <unistd.h>
+    __attribute__((constructor)) static void probe(void) {
+      struct iovec part = {"three ", 6};
+      struct sigaction action;
+      dlopen("libabsent.so", RTLD_NOW);
+      fwrite("one ", 1, 4, stderr), write(2, "two ", 4), writev(2, &part, 1), read(0, 0, 0);
+      sigaction(SIGSEGV, 0, &action);
+      dprintf(2, "%s\n", dlerror());
+    }"#;
+
+#[test]
+fn a_constructor_keeps_its_dlerror_across_its_output() {
+    if !has_clang() {
+        return;
+    }
+    let project = Project::new(&[("probe.c", PROBING_LIBRARY), ("app.c", "int main() {}")]);
+    let build = "cc -w -shared -fPIC probe.c -o probe.so -ldl && \
+                 cc app.c -Wl,--no-as-needed ./probe.so -o app";
+    let mut shell = Command::new("sh");
+    expect(&shell.args(["-c", build]).current_dir(project.0.path()).output().unwrap(), 0, "");
+    let output = project.cuvet("run --device sim --allow-no-cuda ./app");
+    expect(&output, 0, "one two three libabsent.so");
 }
