@@ -13,7 +13,7 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{NativeEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 
 use super::message;
-use crate::stack::{Library, in_load_order};
+use crate::stack::{Library, library_at};
 use crate::sync::lock;
 
 /// Templates make functions' names long. A longer line is passed on, and not read.
@@ -52,10 +52,9 @@ pub fn take() -> Option<Assertion> {
 
 /// Listens to the library that has `function`. If that fails, reports only lack the expression.
 pub fn listen_to(function: *const c_void) {
-    let has_function = |it: &Library| (it.start..it.end).contains(&(function as u64));
     // The child of a `fork` is listening already.
     if STREAM.load(Ordering::Relaxed).is_null()
-        && let Some(library) = in_load_order().into_iter().find(has_function)
+        && let Some(library) = library_at(function as u64)
         && let Some(import) = Import::of_stderr(&library)
     {
         let functions = StreamFunctions { read: 0, write: pass_on, seek: 0, close: 0 };
@@ -92,7 +91,7 @@ impl Import {
             header.map_or((0, 0), |it| (it.p_vaddr(NativeEndian), it.p_memsz(NativeEndian)));
         let start = library.bias + start;
         let import = Self { address: library.bias + offset, protected: start..start + size };
-        (library.start..library.end).contains(&import.address).then_some(import)
+        library.contains(import.address).then_some(import)
     }
 
     fn bind(&self, value: u64) {

@@ -1,6 +1,5 @@
 //! Forwards a call, and describes it for the ledger.
 
-use cuvet_binary::closed::is_nvidias;
 use cuvet_driver::{CUDA_ERROR_NOT_FOUND, CUresult, CUstream};
 use cuvet_ledger::event::{Call, Event, KernelId};
 
@@ -9,7 +8,7 @@ use super::frame::{Frame, WORDS};
 use crate::host::thread::{runtime_call, thread_id};
 use crate::journal::Journal;
 use crate::memory::Tracker;
-use crate::stack::{Library, in_load_order};
+use crate::stack::is_in_nvidias;
 
 /// The driver's function that a call is meant for.
 #[derive(Clone, Copy)]
@@ -50,8 +49,7 @@ impl<'a> Invocation<'a> {
 
     /// Whether it comes from one of NVIDIA's libraries, each of which has its own copy of the runtime.
     pub fn is_from_library(&self) -> bool {
-        let has_caller = |it: &Library| (it.start..it.end).contains(&self.frame.caller.instruction);
-        in_load_order().into_iter().find(has_caller).is_some_and(|it| is_nvidias(&it.path))
+        is_in_nvidias(self.caller())
     }
 
     pub fn forward(&mut self) -> CUresult {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use cuvet_binary::closed::is_nvidias;
 
 use crate::host::next::{Dlsym, own_dlsym};
-use crate::stack::{Library, in_load_order};
+use crate::stack::{Library, in_load_order, is_in_nvidias};
 
 /// The `dlsym` that the agent's export hides. A sanitizer asks for it before any constructor has run.
 pub fn next_dlsym() -> Dlsym {
@@ -20,10 +20,6 @@ pub fn next_dlsym() -> Dlsym {
         }
         std::mem::transmute::<usize, Dlsym>(ADDRESS.load(Relaxed))
     }
-}
-
-fn is_in_nvidias_file(address: *mut c_void) -> bool {
-    Loaded::now().is_in_nvidias(address as usize)
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +39,7 @@ fn symbol(handle: *mut c_void, Symbol { name, version }: Symbol) -> Option<usize
     // SAFETY: C strings, and a handle that `dlsym` defines or `dlopen` gave.
     let look_up = |name| unsafe {
         // A library that stands in for NVIDIA's has no versions, and a versioned reference still finds it.
-        let has_none = |&found: &*mut c_void| !is_in_nvidias_file(found);
+        let has_none = |&found: &*mut c_void| !is_in_nvidias(found as u64);
         match version {
             Some(version) => Some(own_dlsym()(handle, name))
                 .filter(|it| !it.is_null())
@@ -89,7 +85,7 @@ impl Loaded {
     }
 
     fn position(&self, address: usize) -> Option<usize> {
-        self.0.iter().position(|it| (it.start..it.end).contains(&(address as u64)))
+        self.0.iter().position(|it| it.contains(address as u64))
     }
 
     pub fn is_in_nvidias(&self, address: usize) -> bool {

@@ -86,7 +86,7 @@ fn divert(library: &Library, file: &Linked) -> Result<(), Box<dyn Error>> {
     calls.retain(|(name, _)| nvidia::gives_code(name));
     let addresses: Vec<_> =
         calls.iter().map(|(_, address)| library.bias.wrapping_add(*address) as usize).collect();
-    if !addresses.iter().all(|&address| (library.start..library.end).contains(&(address as u64))) {
+    if !addresses.iter().all(|&address| library.contains(address as u64)) {
         return Err("the file has changed since it was loaded".into());
     }
     let plan = |position: usize, resume| {

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_int, c_void};
 
+use cuvet_binary::closed::is_nvidias;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Library {
     pub path: String,
@@ -10,6 +12,12 @@ pub struct Library {
     pub bias: u64,
     /// Where `.eh_frame_hdr` is, and its size.
     pub frame_index: Option<(u64, u64)>,
+}
+
+impl Library {
+    pub fn contains(&self, address: u64) -> bool {
+        (self.start..self.end).contains(&address)
+    }
 }
 
 struct Search {
@@ -27,6 +35,15 @@ pub fn list_if_changed(counts: &mut (u64, u64)) -> Option<Vec<Library>> {
 
 pub fn in_load_order() -> Vec<Library> {
     search(&mut (0, 0))
+}
+
+pub fn library_at(address: u64) -> Option<Library> {
+    in_load_order().into_iter().find(|library| library.contains(address))
+}
+
+/// Whether the address is in one of NVIDIA's libraries.
+pub fn is_in_nvidias(address: u64) -> bool {
+    library_at(address).is_some_and(|library| is_nvidias(&library.path))
 }
 
 /// Empty if no library has come or gone since `counts`, which is updated.

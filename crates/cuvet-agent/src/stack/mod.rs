@@ -10,7 +10,9 @@ mod scripts;
 use std::cell::Cell;
 
 pub use entry_point::library_entry_point;
-pub use libraries::{Library, in_load_order, list_if_changed, unload_count};
+pub use libraries::{
+    Library, in_load_order, is_in_nvidias, library_at, list_if_changed, unload_count,
+};
 pub use python::Interpreter;
 use rule::Rule;
 use rustc_hash::FxHashMap;

@@ -30,11 +30,7 @@ impl Rule {
         // SAFETY: the loader mapped this segment, and a library with a frame on the stack is loaded.
         let header = unsafe { std::slice::from_raw_parts(index as *const u8, size as usize) };
         let header = EhFrameHdr::new(header, NativeEndian).parse(&bases, 8).ok()?;
-        let start = header
-            .eh_frame_ptr()
-            .direct()
-            .ok()
-            .filter(|start| (library.start..library.end).contains(start))?;
+        let start = header.eh_frame_ptr().direct().ok().filter(|&start| library.contains(start))?;
         // SAFETY: as above; the section's size is not recorded, and only its own entries are read.
         let frames = unsafe {
             std::slice::from_raw_parts(start as *const u8, (library.end - start) as usize)

@@ -39,11 +39,9 @@ impl Watch {
             let is_blocking = transfer.stream.is_none();
             let orders_all = is_blocking && transfer.kind == TransferKind::BetweenPeers;
             let order_all = || {
-                self.in_order(move |it| {
-                    if orders_all {
-                        it.order.finish_all()
-                    }
-                })
+                if orders_all {
+                    self.in_order(|it| it.order.finish_all());
+                }
             };
             order_all();
             // A library's known call is compared with other streams' work as a whole. And a library
