@@ -3,12 +3,11 @@
 //! Every allocation looks one up, and a lock would cost as much as the allocation. So a table of
 //! slots answers for most handles with no lock, and the map for those that collide.
 
-use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use cuvet::Stream;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use crate::{Error, RawStream, Result};
 
@@ -38,7 +37,8 @@ impl KnownStreams {
 
     #[inline]
     fn slot(&self, raw: RawStream) -> &Slot {
-        &self.slots[FxBuildHasher.hash_one(raw) as usize % SLOTS]
+        let hash = (raw.pointer() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        &self.slots[hash as usize % SLOTS]
     }
 
     fn map_mut(&self) -> RwLockWriteGuard<'_, Map> {

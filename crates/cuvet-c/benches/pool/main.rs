@@ -57,17 +57,19 @@ fn cell(times: &[f64]) -> String {
 
 struct Contender<'a> {
     name: &'a str,
-    measure: Box<dyn Fn(Workload, u64) -> Vec<f64> + 'a>,
+    /// Gives the time for one seed, on an allocator of its own.
+    measure: Box<dyn Fn(Workload, u64) -> f64 + 'a>,
 }
 
 fn contender<'a, S: Subject>(name: &'a str, open: impl Fn() -> S + 'a) -> Contender<'a> {
-    let measure = move |workload, repeats| {
-        samples(repeats, &open, |subject, seed| match workload {
+    let measure = move |workload, seed| {
+        let subject = &open();
+        match workload {
             Workload::Churn { threads } => workloads::churn(subject, seed, threads, false),
             Workload::Tail => workloads::tail(subject, seed),
             Workload::OtherThread => workloads::other_thread(subject, seed),
             Workload::OtherStream => workloads::churn(subject, seed, 1, true),
-        })
+        }
     };
     Contender { name, measure: Box::new(measure) }
 }
@@ -99,18 +101,34 @@ fn options() -> Result<Options, String> {
     Ok(options)
 }
 
-/// Prints a row for each allocator, as soon as its times are known.
-fn compare(ours: &[Contender<'_>], theirs: &[Contender<'_>], workload: Workload, repeats: u64) {
-    let mut fastest_peer: Option<f64> = None;
-    for peer in theirs {
-        let times = (peer.measure)(workload, repeats);
-        println!("| {} | {} | |", peer.name, cell(&times));
-        fastest_peer = Some(median(&times).min(fastest_peer.unwrap_or(f64::INFINITY)));
+/// Each contender's sorted times. They take turns, so that a slow spell of the machine meets them all.
+fn race(contenders: &[&Contender<'_>], workload: Workload, repeats: u64) -> Vec<Vec<f64>> {
+    let mut times = vec![Vec::new(); contenders.len()];
+    let mut spent = vec![Duration::ZERO; contenders.len()];
+    for seed in 0..repeats {
+        for (index, contender) in contenders.iter().enumerate() {
+            if spent[index] < TIME_LIMIT {
+                let start = Instant::now();
+                times[index].push((contender.measure)(workload, seed));
+                spent[index] += start.elapsed();
+            }
+        }
     }
-    for own in ours {
-        let times = (own.measure)(workload, repeats);
-        let ratio = fastest_peer.map(|peer| format!("{:.1}x", peer / median(&times)));
-        println!("| {} | {} | {} |", own.name, cell(&times), ratio.unwrap_or_default());
+    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    times
+}
+
+/// Prints a row for each allocator.
+fn compare(ours: &[Contender<'_>], theirs: &[Contender<'_>], workload: Workload, repeats: u64) {
+    let times = race(&Vec::from_iter(theirs.iter().chain(ours)), workload, repeats);
+    let (their_times, our_times) = times.split_at(theirs.len());
+    let fastest_peer = their_times.iter().map(|times| median(times)).reduce(f64::min);
+    for (peer, times) in theirs.iter().zip(their_times) {
+        println!("| {} | {} | |", peer.name, cell(times));
+    }
+    for (own, times) in ours.iter().zip(our_times) {
+        let ratio = fastest_peer.map(|peer| format!("{:.1}x", peer / median(times)));
+        println!("| {} | {} | {} |", own.name, cell(times), ratio.unwrap_or_default());
     }
 }
 

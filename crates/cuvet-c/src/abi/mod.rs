@@ -51,8 +51,14 @@ fn to_side(side: cuvet_side) -> Result<cuvet::Location> {
     numbered(side, &[cuvet::Location::Host, cuvet::Location::Device], "cuvet_side")
 }
 
+#[inline(always)]
 fn non_null<T>(argument: Option<T>, name: &str) -> Result<T> {
-    argument.ok_or_else(|| Error::Argument(format!("`{name}` is null")))
+    #[cold]
+    fn null(name: &str) -> Error {
+        Error::Argument(format!("`{name}` is null"))
+    }
+
+    argument.ok_or_else(|| null(name))
 }
 
 /// Clears a pointer that is yet to be computed, so that a failure leaves it null.

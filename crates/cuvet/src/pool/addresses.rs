@@ -15,7 +15,7 @@ impl Pool {
     /// Returns `None` for an unusual request, and for one that needs more memory.
     #[inline]
     pub fn try_allocate_address(&self, size: usize, align: usize, stream: &Stream) -> Option<u64> {
-        if self.device() != stream.device() || stream.is_capturing().ok()? {
+        if self.device() != stream.device() || !stream.is_outside_capture() {
             return None;
         }
         self.try_keep(size, align, stream.state())
@@ -26,7 +26,7 @@ impl Pool {
     #[inline]
     pub fn try_free_address(&self, address: u64, stream: &Stream) -> bool {
         self.device() == stream.device()
-            && stream.is_capturing() == Ok(false)
+            && stream.is_outside_capture()
             && self.core().free_kept(address, &stream.state(), || ()).is_some()
     }
 

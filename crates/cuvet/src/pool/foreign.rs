@@ -8,12 +8,11 @@ use super::block::Freeing;
 use super::engine::Reuse;
 use super::{Block, Pool, PoolCore};
 use crate::error::{Error, Result};
-use crate::stream::{Progress, StreamRef, Target, ask_about, is_capturing};
+use crate::stream::{Progress, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture};
 use crate::{Device, lock};
 use cuvet_driver::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use std::ffi::c_void;
-use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
@@ -104,7 +103,8 @@ impl ForeignStreams {
 
     #[inline]
     fn place_of(&self, stream: CUstream) -> &AtomicU8 {
-        &self.places[FxBuildHasher.hash_one(stream.0) as usize % LASTING_STREAMS]
+        let hash = (stream.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        &self.places[hash as usize % LASTING_STREAMS]
     }
 
     /// A lasting stream that has this handle, or had it before it was destroyed.
@@ -113,7 +113,7 @@ impl ForeignStreams {
         let index = self.place_of(stream).load(Ordering::Relaxed);
         let (_, foreign) = self.lasting.get(usize::from(index))?.get()?;
         // The per-thread default stream is many live streams with one handle.
-        (foreign.handle == stream && stream != CU_STREAM_PER_THREAD).then_some(foreign)
+        (foreign.handle == stream && is_explicit(stream)).then_some(foreign)
     }
 
     #[inline(never)]
@@ -190,13 +190,30 @@ impl ForeignStreams {
 
 /// # Safety
 /// The stream must be alive. It must not be capturing, since some drivers then refuse the call.
-#[inline]
+#[inline(never)]
 unsafe fn id_of(device: &Device, stream: CUstream) -> Result<u64> {
     let mut id = 0;
     // SAFETY: the stream is alive and `id` is writable.
     let ask = |driver: &Driver| unsafe { driver.cuStreamGetId(stream, &mut id) };
     ask_about(device.context(), stream, "cuStreamGetId", ask)?;
     Ok(id)
+}
+
+/// As [`id_of`], for the fast path, which has no use for the error.
+///
+/// # Safety
+/// As for [`id_of`].
+#[inline(always)]
+unsafe fn try_id_of(device: &Device, stream: CUstream) -> Option<u64> {
+    let (driver, mut id) = (&device.context().driver, 0);
+    // SAFETY: the caller's promise, and `id` is writable.
+    unsafe {
+        if is_explicit(stream) && driver.cuStreamGetId(stream, &mut id) == CUDA_SUCCESS {
+            Some(id)
+        } else {
+            id_of(device, stream).ok()
+        }
+    }
 }
 
 fn check_supported(device: &Device) -> Result<()> {
@@ -212,12 +229,11 @@ impl Pool {
     ///
     /// # Safety
     /// The stream must be alive.
-    #[inline]
+    #[inline(always)]
     unsafe fn is_plain(&self, stream: CUstream) -> bool {
         let device = self.device();
         // SAFETY: the caller's promise.
-        device.info().stream_ids
-            && matches!(unsafe { is_capturing(device.context(), stream) }, Ok(false))
+        device.info().stream_ids && unsafe { is_outside_capture(device.context(), stream) }
     }
 
     /// As [`Self::try_allocate_address`], on a stream that other code owns.
@@ -237,8 +253,12 @@ impl Pool {
             if !self.is_plain(stream) {
                 return None;
             }
+            let id = try_id_of(self.device(), stream)?;
+            if let Some(foreign) = streams.lasting(id) {
+                return self.try_keep(size, align, foreign.state);
+            }
             let keep = |foreign: &Foreign| Ok(self.try_keep(size, align, foreign.state));
-            streams.with(self.device(), stream, keep).ok()?
+            streams.with_locked(self.device(), (id, stream), keep).ok()?
         }
     }
 
@@ -250,9 +270,6 @@ impl Pool {
     pub unsafe fn try_free_address_on_raw(&self, address: u64, stream: *mut c_void) -> bool {
         let (core, device, stream) = (self.core(), self.device(), CUstream(stream as usize));
         let streams = &core.backend.foreign_streams;
-        let free = |foreign: &Foreign| {
-            core.free_kept(address, &foreign.state, || foreign.progress.note_free())
-        };
         // Without its event, a free stays unfenced. A fault comes back from later calls.
         // SAFETY: the stream is alive, and is used further only if it is not capturing.
         unsafe {
@@ -261,14 +278,18 @@ impl Pool {
             }
             // This needs no id. The arena's memory is used again only after a call that finds its
             // stream still alive, which proves that it was this one, or after a wait for the device.
-            if let Some(is_mostly_idle) = streams.likely(stream).and_then(free) {
+            if let Some(foreign) = streams.likely(stream)
+                && let Some(is_mostly_idle) =
+                    core.free_kept(address, &foreign.state, || foreign.progress.note_free())
+            {
                 if is_mostly_idle {
                     _ = streams.with(device, stream, |it| it.after_free(device, stream, true));
                 }
                 return true;
             }
             let free_and_fence = |foreign: &Foreign| {
-                let Some(is_mostly_idle) = free(foreign) else { return Ok(false) };
+                let freed = core.free_kept(address, &foreign.state, || foreign.progress.note_free());
+                let Some(is_mostly_idle) = freed else { return Ok(false) };
                 _ = foreign.after_free(device, stream, is_mostly_idle);
                 Ok(true)
             };

@@ -152,7 +152,7 @@ impl Pool {
         self.allocate_on(size, align, Some(name.into()), stream)
     }
 
-    /// The fast path, for a stream that cannot be capturing.
+    /// The fast path, for a stream that is not capturing.
     #[inline(always)]
     pub(crate) fn try_allocate_on(
         &self,
@@ -160,7 +160,7 @@ impl Pool {
         align: usize,
         stream: &Stream,
     ) -> Option<Block> {
-        if self.device() != stream.device() || stream.state().can_capture() {
+        if self.device() != stream.device() || !stream.is_outside_capture() {
             return None;
         }
         self.try_allocate(size, align, stream.state())

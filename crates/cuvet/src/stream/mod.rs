@@ -7,7 +7,7 @@ mod table;
 
 pub use event::Event;
 pub(crate) use foreign::Progress;
-pub(crate) use state::{Epoch, StreamRef, Target, ask_about, is_capturing};
+pub(crate) use state::{Epoch, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture};
 pub(crate) use table::{MAX_STREAMS, StreamTable};
 
 use crate::Device;
@@ -97,6 +97,14 @@ impl Stream {
         // SAFETY: the stream is alive.
         Ok(self.state().can_capture()
             && unsafe { is_capturing(self.device().context(), self.handle()) }?)
+    }
+
+    /// Whether [`Self::is_capturing`] gives `Ok(false)`.
+    #[inline(always)]
+    pub(crate) fn is_outside_capture(&self) -> bool {
+        // SAFETY: the stream is alive.
+        !self.state().can_capture()
+            || unsafe { is_outside_capture(self.device().context(), self.handle()) }
     }
 
     #[inline]

@@ -113,6 +113,12 @@ pub(crate) fn is_legacy(stream: CUstream) -> bool {
     stream.is_null() || stream == CU_STREAM_LEGACY
 }
 
+/// Whether the handle names one stream whichever context is current, as no default stream's does.
+#[inline(always)]
+pub(crate) fn is_explicit(stream: CUstream) -> bool {
+    stream.0 > CU_STREAM_PER_THREAD.0
+}
+
 /// Calls the driver about a stream. Only the default streams need a current context to say which
 /// they are, so the others are spared the four calls that set it unless the driver insists.
 #[inline]
@@ -122,7 +128,7 @@ pub(crate) fn ask_about(
     name: &'static str,
     mut ask: impl FnMut(&Driver) -> CUresult,
 ) -> Result<()> {
-    if !is_legacy(stream) && stream != CU_STREAM_PER_THREAD {
+    if is_explicit(stream) {
         let result = ask(&context.driver);
         if result != CUDA_ERROR_INVALID_CONTEXT {
             return context.check_result(name, result);
@@ -144,6 +150,32 @@ pub(crate) unsafe fn is_capturing(context: &Context, stream: CUstream) -> Result
     let outcome = ask_about(context, stream, "cuStreamIsCapturing", ask);
     let is_usable = succeeded_unless(outcome, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)?;
     Ok(!is_usable || status != CU_STREAM_CAPTURE_STATUS_NONE)
+}
+
+/// Whether [`is_capturing`] gives `Ok(false)`. The fast paths ask this, since making and dropping a
+/// `Result` costs half as much as the driver's answer.
+///
+/// # Safety
+/// The stream must be alive.
+#[inline(always)]
+pub(crate) unsafe fn is_outside_capture(context: &Context, stream: CUstream) -> bool {
+    #[cold]
+    unsafe fn ask_in_context(context: &Context, stream: CUstream) -> bool {
+        // SAFETY: the caller's promise.
+        matches!(unsafe { is_capturing(context, stream) }, Ok(false))
+    }
+
+    let mut status = CU_STREAM_CAPTURE_STATUS_NONE;
+    // SAFETY: the stream is alive and `status` is writable.
+    unsafe {
+        if is_explicit(stream)
+            && context.driver.cuStreamIsCapturing(stream, &mut status) == CUDA_SUCCESS
+        {
+            status == CU_STREAM_CAPTURE_STATUS_NONE
+        } else {
+            ask_in_context(context, stream)
+        }
+    }
 }
 
 impl StreamState {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 impl<B: Backend> Engine<B> {
     /// As [`Self::try_allocate`]. Returns the block's address.
-    #[inline]
+    #[inline(always)]
     pub fn try_allocate_kept(&self, request: &Request, stream: &B::Stream) -> Option<u64> {
         let slot = B::slot(stream);
         let state = &mut *self.arenas.get(slot)?.state.lock();
@@ -18,7 +18,7 @@ impl<B: Backend> Engine<B> {
     /// Frees a block of the arena of `stream`, in that stream's order. Returns whether the arena is
     /// now mostly idle, or `None` if it keeps no such block. `on_found` is called
     /// before the block is available again. The engine must not be orphaned.
-    #[inline]
+    #[inline(always)]
     pub fn free_kept(
         &self,
         start: u64,
