@@ -142,6 +142,8 @@ CALLED void __cuvet_post(Context* context, u64 launch, u32 after, u32 site, u32 
   if (cause != Jump && cause != Arrival) {
     // These tell most kinds of finding apart, and so keep a suppressed one from hiding another.
     u32 sort = (flags & ~COUNTED) | (address < NULL_PAGE) << 8 | holds(low, high, tag & ADDRESS, 0) << 9;
+    // A function that is not inlined meets different arguments' buffers at one site.
+    sort |= index_of(tag) << 10;
     u64 place = (launch >> KERNEL_SHIFT & KERNEL_MASK) << 32 | site;
     u64 key = hash(place, u64(after) << 32 | sort), occasion = cause < Jump ? 1 : number_of(launch), latest = ~0ull;
     if ((index = find_tally(context, key)) < TALLIES) {

@@ -15,6 +15,7 @@ use crate::suppress::Suppressions;
 use crate::symbols::{Frame, Symbols, is_cuda_library, names};
 use crate::trace::{Remark, Setting};
 use crate::usage::Usage;
+use crate::variants::Variants;
 
 /// The most processes, and the most other lines, that one finding names.
 const LISTED_PROCESSES: usize = 1024;
@@ -33,6 +34,7 @@ pub struct Entry {
     pub suppressed: bool,
     /// Where else the same launch went wrong through the same pointer in the same way.
     pub other_places: Vec<Frame>,
+    pub variants: Variants,
 }
 
 impl Entry {
@@ -211,7 +213,12 @@ impl Analysis {
         let same_cause = same_cause.filter(|&&index| self.entries[index].suppressed == suppressed);
 
         let index = if let Some(&index) = self.by_cause.get(&cause) {
-            self.entries[index].diagnostic.absorb(&diagnostic);
+            let entry = &mut self.entries[index];
+            entry.diagnostic.absorb(&diagnostic);
+            let is_other_place = entry.other_places.iter().any(|at| at.line_alone() == cause.at);
+            if !is_other_place || same_cause.is_none() {
+                entry.variants.add(&diagnostic, &self.symbols);
+            }
             index
         } else if let Some(&index) = same_cause {
             let entry = &mut self.entries[index];
@@ -227,8 +234,9 @@ impl Analysis {
                     .notes
                     .push(format!("in process {pid}, {}", self.symbols.shorten(executable)));
             }
-            let (processes, other_places) = Default::default();
-            self.entries.push(Entry { diagnostic, processes, suppressed, other_places });
+            let (processes, other_places, mut variants) = <(_, _, Variants)>::default();
+            variants.add(&diagnostic, &self.symbols);
+            self.entries.push(Entry { diagnostic, processes, suppressed, other_places, variants });
             self.entries.len() - 1
         };
         self.by_cause.insert(cause, index);
@@ -254,10 +262,7 @@ struct Cause {
 
 impl Cause {
     fn of(diagnostic: &Diagnostic, is_suppressed: bool) -> Self {
-        let mut at = diagnostic.at.clone().unwrap_or_default();
-        if at.source().is_some() {
-            at = Frame { file: at.file, line: at.line, ..Frame::default() };
-        }
+        let at = diagnostic.at.as_ref().map(Frame::line_alone).unwrap_or_default();
         let Diagnostic { kind, severity, .. } = *diagnostic;
         Self { kind, severity, is_suppressed, at, kernel: diagnostic.kernel.clone() }
     }

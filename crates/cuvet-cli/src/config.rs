@@ -50,11 +50,17 @@ pub struct Config {
 }
 
 impl ConfigFlags {
+    /// The file that applies, if any does.
+    pub fn path(&self) -> Option<PathBuf> {
+        if self.no_config { None } else { self.config.clone().or_else(nearest) }
+    }
+
     pub fn read(&self) -> Result<Option<Config>, Failure> {
-        if self.no_config {
-            return Ok(None);
-        }
-        self.config.clone().or_else(nearest).map(Config::read).transpose()
+        self.path().map(Config::read).transpose()
+    }
+
+    pub fn are_given(&self) -> bool {
+        self.no_config || self.config.is_some()
     }
 }
 
@@ -66,7 +72,8 @@ fn nearest() -> Option<PathBuf> {
         if folder != working && folder.metadata().is_ok_and(|it| it.mode() & 0o1002 == 0o1002) {
             break;
         }
-        if folder.join(NAME).exists() {
+        // A broken link is a mistake to name, and not the absence of a file.
+        if folder.join(NAME).symlink_metadata().is_ok() {
             return Some(folder.join(NAME));
         }
         if folder.join(".git").exists() {
@@ -85,10 +92,19 @@ impl Config {
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Failure::new(format!("{name}: this file may be at most 1 MiB")));
         }
-        let text = String::from_utf8(bytes)
-            .map_err(|_| Failure::new(format!("{name}:1: this is not UTF-8; save it so")))?;
-        let text = text.trim_start_matches('\u{feff}').to_owned();
+        if bytes.contains(&0) {
+            return Err(Failure::new(format!(
+                "{name}:1: this is UTF-16 or not text; save it as UTF-8"
+            )));
+        }
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let text = valid.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut config = Self { path, text, settings: Settings::default() };
+        if valid.len() < bytes.len() {
+            return Err(
+                config.failure(config.text.len(), "this line is not UTF-8; save the file so")
+            );
+        }
         if let Some(version) = config.parse::<Header>()?.version
             && *version.get_ref() != VERSION
         {
@@ -100,8 +116,11 @@ impl Config {
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, Failure> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.failure(error.span().map_or(0, |it| it.start), error.message()))
+        toml::from_str(&self.text).map_err(|error| {
+            let message = (error.message().replace("expected u32", "expected a whole number"))
+                .replace("expected a sequence", r#"expected a list, such as ["one", "two"]"#);
+            self.failure(error.span().map_or(0, |it| it.start), &message)
+        })
     }
 
     fn failure(&self, offset: usize, message: &str) -> Failure {
@@ -116,7 +135,7 @@ impl Config {
     ) -> Result<Vec<OsString>, Failure> {
         let flags = &self.settings.flags;
         let words: Vec<_> = flags.iter().map(|flag| OsString::from(flag.get_ref())).collect();
-        let Err(message) = check(&words) else { return Ok(words) };
+        let Err(mut message) = check(&words) else { return Ok(words) };
         // A flag is one word or two, so the fault is where neither extends what is right so far.
         let mut right = 0;
         while let Some(end) =
@@ -124,13 +143,25 @@ impl Config {
         {
             right = end;
         }
-        Err(self.failure(flags.get(right).map_or(0, |flag| flag.span().start), &message))
+        let flag = flags.get(right);
+        if flag.is_some_and(|it| it.get_ref().split('=').take(1).any(|name| name.contains(' '))) {
+            message += "; each word must be a string of its own";
+        }
+        Err(self.failure(flag.map_or(0, |flag| flag.span().start), &message))
     }
 
     /// The file's suppressions and paths, as flags. A relative path starts at the file's folder.
     pub fn rules_and_paths(&self) -> Result<Vec<OsString>, Failure> {
         let Settings { suppress, suppress_rules, library, user_code, .. } = &self.settings;
         let file = std::path::absolute(&self.path).context(self.path.display())?;
+        for path in suppress.iter().chain(library).chain(user_code) {
+            let message = match path.get_ref().as_str() {
+                "" => "the path is empty",
+                text if text.starts_with("~/") => "`~` is not expanded here; give the whole path",
+                _ => continue,
+            };
+            return Err(self.failure(path.span().start, message));
+        }
         let mut words = Vec::new();
         for name in suppress {
             let path = file.with_file_name(name.get_ref());

@@ -27,6 +27,7 @@ mod symbols;
 mod toolkit;
 mod trace;
 mod usage;
+mod variants;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

@@ -14,6 +14,7 @@ use crate::symbols::{Frame, names};
 const HEADER: &str = "cuvet-suppressions";
 const VERSION: &str = "1";
 pub const FIRST_LINE: &str = "cuvet-suppressions 1";
+pub const KERNEL: &str = "kernel:";
 const LARGEST: u64 = 1 << 20;
 
 #[derive(clap::Args)]
@@ -56,6 +57,8 @@ struct Rule {
     kind: Option<Kind>,
     subject: Subject,
     pattern: String,
+    /// A pattern that the finding's kernel must fit too.
+    kernel: Option<String>,
     has_matched: bool,
 }
 
@@ -122,7 +125,12 @@ impl Suppressions {
             let is_of_kind = rule.kind.is_none_or(|kind| kind == diagnostic.kind);
             // Once one rule has matched, the others matter only if they never have.
             let matters = !is_matched || !rule.has_matched;
-            if is_of_kind && matters && frames().any(|frame| rule.matches(frame)) {
+            let is_in_kernel = || {
+                let fits = |pattern| diagnostic.kernel.iter().any(|name| fits_name(pattern, name));
+                rule.kernel.as_deref().is_none_or(fits)
+            };
+            if is_of_kind && matters && is_in_kernel() && frames().any(|frame| rule.matches(frame))
+            {
                 (rule.has_matched, is_matched) = (true, true);
             }
         }
@@ -142,6 +150,23 @@ fn without_comment(line: &str) -> &str {
     line[..comment.unwrap_or(line.len())].trim()
 }
 
+/// Takes `kernel:PATTERN` off a rule's end. `kernel::` is a namespace, and `kernel:7` a file's line.
+fn split_kernel(text: &str) -> (&str, Option<&str>) {
+    let lower_case = text.to_ascii_lowercase();
+    let clause = lower_case.match_indices(KERNEL).find_map(|(at, _)| {
+        let (before, pattern) = (&text[..at], text[at + KERNEL.len()..].trim());
+        let is_clause = before.ends_with(char::is_whitespace)
+            && !pattern.starts_with(|first: char| first == ':' || first.is_ascii_digit());
+        if is_clause { Some((before, Some(pattern))) } else { None }
+    });
+    clause.unwrap_or((text, None))
+}
+
+fn fits_name(pattern: &str, mangled: &str) -> bool {
+    let full = names::full(mangled);
+    [mangled, &full, full.split('<').next().unwrap_or_default()].iter().any(|it| fits(pattern, it))
+}
+
 impl std::fmt::Display for Rule {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (kind, pattern) = (self.kind.map_or("*", Kind::name), &self.pattern);
@@ -150,7 +175,8 @@ impl std::fmt::Display for Rule {
             Subject::Module => write!(out, "{kind} module:{pattern}"),
             Subject::File { line: None } => write!(out, "{kind} file:{pattern}"),
             Subject::File { line: Some(line) } => write!(out, "{kind} file:{pattern}:{line}"),
-        }
+        }?;
+        self.kernel.iter().try_for_each(|kernel| write!(out, " {KERNEL}{kernel}"))
     }
 }
 
@@ -163,6 +189,7 @@ impl Rule {
             let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
             return Err(format!("`{kind}` is no kind of finding; use * or {}", names.join(", ")));
         }
+        let (rest, kernel) = split_kernel(rest);
         let (subject, pattern) = rest.split_once(':').ok_or(FORM)?;
         let mut pattern = pattern.trim();
         let subject = match &*subject.trim().to_lowercase() {
@@ -179,10 +206,11 @@ impl Rule {
             },
             _ => return Err(FORM.to_owned()),
         };
-        if pattern.is_empty() {
+        if pattern.is_empty() || kernel == Some("") {
             return Err("the pattern is missing".to_owned());
         }
-        Ok(Self { kind: known, subject, pattern: pattern.to_owned(), has_matched: false })
+        let (pattern, kernel) = (pattern.to_owned(), kernel.map(str::to_owned));
+        Ok(Self { kind: known, subject, pattern, kernel, has_matched: false })
     }
 
     fn matches(&self, frame: &Frame) -> bool {
@@ -190,10 +218,9 @@ impl Rule {
         let fits_path =
             |path: &str| fits(path) || path.match_indices('/').any(|(at, _)| fits(&path[at + 1..]));
         match self.subject {
-            Subject::Function => frame.function.as_deref().is_some_and(|name| {
-                let full = names::full(name);
-                fits(name) || fits(&full) || fits(full.split('<').next().unwrap_or_default())
-            }),
+            Subject::Function => {
+                frame.function.as_deref().is_some_and(|name| fits_name(&self.pattern, name))
+            }
             Subject::Module => frame.module.as_deref().is_some_and(fits_path),
             Subject::File { line } => frame
                 .source()
@@ -229,10 +256,28 @@ mod tests {
             ("cuvet-suppressions 1\n\nleek file:a.cu", "3: `leek` is no kind"),
             ("cuvet-suppressions 1\nleak a.cu", "2: expected a kind"),
             ("cuvet-suppressions 1\nleak file:a.cu:x", "2: `x` is no line number"),
+            ("cuvet-suppressions 1\nleak file:a.cu kernel:", "2: the pattern is missing"),
             ("cuvet-suppressions 1\nleak function:", "2: the pattern is missing"),
         ] {
             let error = parse(text).unwrap_err();
             assert!(error.starts_with(start), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_kernel_is_told_from_a_namespace_and_from_a_file() {
+        for (text, pattern, kernel) in [
+            (
+                "* file:a b.cu:7\tKernel: run<int, kernel::Op>",
+                "a b.cu",
+                Some("run<int, kernel::Op>"),
+            ),
+            ("* function:run<int, kernel::Op>", "run<int, kernel::Op>", None),
+            ("* file:my kernel:7", "my kernel", None),
+        ] {
+            let rule = Rule::parse(text).unwrap();
+            assert_eq!((&*rule.pattern, rule.kernel.as_deref()), (pattern, kernel));
+            assert_eq!(Rule::parse(&rule.to_string()).unwrap(), rule);
         }
     }
 

@@ -167,6 +167,8 @@ pub enum LikelyCause {
     PitchAsElements {
         argument: usize,
         pitch: u64,
+        /// One row too many would explain the address as well.
+        may_be_height: bool,
     },
     ReversedCopy,
     HostStack,

@@ -10,7 +10,7 @@ use crate::finding::{Failure, Finding, FindingId, NullSource, Problem, Side, Ver
 use crate::history::{History, remember};
 use crate::limitation::UNKNOWN_CALL;
 use crate::rules::{
-    Doubts, Fatality, InsideFaults, Jumps, Leaks, Refusals, SiteFaults, StaleParts,
+    Doubts, Fatality, InsideFaults, Jumps, Leaks, Refusals, ShiftedRoots, SiteFaults, StaleParts,
     severity_after_lack,
 };
 use crate::stack::Stacks;
@@ -66,6 +66,7 @@ pub struct Ledger {
     pub(crate) site_faults: SiteFaults,
     pub(crate) inside: InsideFaults,
     pub(crate) jumps: Jumps,
+    pub(crate) shifted: ShiftedRoots,
     pub(crate) stale_parts: StaleParts,
     pub(crate) fatality: Fatality,
     pub(crate) leaks: Leaks,
@@ -100,7 +101,10 @@ impl Ledger {
         ledger
     }
 
-    pub fn into_coverage(self) -> Coverage {
+    pub fn into_coverage(mut self) -> Coverage {
+        for kernel in self.shifted.into_kernels() {
+            list(&mut self.coverage.shifted_roots, kernel);
+        }
         self.coverage
     }
 

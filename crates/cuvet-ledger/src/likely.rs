@@ -47,20 +47,50 @@ fn bytes_as_elements(
         return None;
     }
     if buffer.memory == Memory::Pitched {
-        let is_pitch = |it| it > 0 && it % PITCH_GRANULE == 0 && buffer.size.is_multiple_of(it);
-        let pitches = launch.integers().filter(|&(_, value)| is_pitch(value));
-        let (argument, pitch) = pitches.max_by_key(|&(_, value)| value)?;
-        // Taken in elements, a pitch leads only to every few rows, and past more than one.
-        let is_explained = reach % pitch.saturating_mul(element) < pitch
-            && reach.saturating_sub(buffer.size) >= pitch;
-        return if is_explained {
-            Some(LikelyCause::PitchAsElements { argument, pitch })
-        } else {
-            None
-        };
+        return pitch_as_elements(fault, buffer, launch);
     }
     let (argument, _) = launch.integers().find(|&(_, value)| value == buffer.size)?;
     Some(LikelyCause::CountAsBytes { argument: Some(argument), element })
+}
+
+/// Taken in elements, a pitch leads only to every few rows. One of those may be the row after the
+/// last, which a wrong height reaches too. Then the thread's own indices may tell the two apart.
+fn pitch_as_elements(
+    fault: &DeviceFault,
+    buffer: &Buffer,
+    launch: &Launched,
+) -> Option<LikelyCause> {
+    let reach = fault.address.saturating_sub(buffer.address);
+    let is_pitch = |it| it > 0 && it % PITCH_GRANULE == 0 && buffer.size.is_multiple_of(it);
+    let pitches = launch.integers().filter(|&(_, value)| is_pitch(value));
+    let judged = pitches.filter_map(|(argument, pitch)| {
+        let stride = pitch.checked_mul(fault.size).filter(|stride| reach % stride < pitch)?;
+        let has_row = |row| is_own_cell(fault, launch, row, reach % pitch / fault.size);
+        let is_own_row = has_row(reach / stride);
+        let is_next_row = reach.saturating_sub(buffer.size) < pitch;
+        if is_next_row && has_row(reach / pitch) {
+            return None;
+        }
+        let may_be_height = is_next_row && !is_own_row;
+        // A height may look like a pitch, but is seldom a `size_t`.
+        let rank = (is_own_row, launch.kernel.parameters[argument].1, pitch);
+        Some((rank, LikelyCause::PitchAsElements { argument, pitch, may_be_height }))
+    });
+    judged.max_by_key(|&(rank, _)| rank).map(|(_, cause)| cause)
+}
+
+/// Whether one of the usual ways to share out a matrix gives the faulting thread this cell.
+fn is_own_cell(fault: &DeviceFault, launch: &Launched, row: u64, column: u64) -> bool {
+    let [x, y] = [0, 1].map(|axis| {
+        u64::from(fault.block[axis]) * u64::from(launch.block[axis]) + u64::from(fault.thread[axis])
+    });
+    let is_cell_each = [(y, x), (x, y), (fault.block[0].into(), fault.thread[0].into())];
+    let is_row_each = column == 0 && row == x;
+    let is_flat =
+        |width: u64| column < width && row.saturating_mul(width).saturating_add(column) == x;
+    is_cell_each.contains(&(row, column))
+        || is_row_each
+        || launch.integers().any(|(_, width)| is_flat(width))
 }
 
 /// `size` bytes at `address` were copied or filled.

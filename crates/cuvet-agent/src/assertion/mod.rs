@@ -6,7 +6,7 @@ mod overhear;
 use std::sync::atomic::Ordering;
 
 use cuvet_driver::{CUDA_ERROR_ASSERT, CUDA_ERROR_LAUNCH_FAILED, CUresult};
-use cuvet_ledger::event::{Assertion, CoreDump, Event, SourceFrame, WARP_ASSERT};
+use cuvet_ledger::event::{Assertion, CoreDump, Event, SITE_FILE, SourceFrame, WARP_ASSERT};
 use cuvet_sim::DeviceFault;
 use cuvet_sim::exec::FaultKind;
 
@@ -41,10 +41,11 @@ fn take_simulated() -> Option<Vec<Event>> {
     let DeviceFault { kernel, fault, .. } = cuvet_sim::take_fault()?;
     let (thread, block, mut events) = (fault.thread, fault.block, Vec::new());
     let (exception, (file, line)) = match fault.kind {
-        FaultKind::Assert { expression, file, line } => {
+        FaultKind::Assert { expression, file, line, call } => {
             let assertion = Assertion { expression, file: file.clone(), line, thread, block };
             events.push(Event::Assertion(assertion.into()));
-            (WARP_ASSERT, (file, line))
+            // A twin's site also has the lines that the assertion is inlined into.
+            (WARP_ASSERT, call.filter(|(file, _)| file == SITE_FILE).unwrap_or((file, line)))
         }
         FaultKind::Trap(Some(place)) => (UNKNOWN_EXCEPTION, place),
         _ => return None,

@@ -52,6 +52,8 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Innermost first: device frames, if any, and then the host's.
     pub stack: Vec<Frame>,
+    /// How many of those are the device's.
+    pub device_depth: usize,
     /// Those of the launches, allocations, frees and calls that the notes name.
     pub related: Vec<RelatedStack>,
     /// The last launches and copies before the fault, oldest first.
@@ -91,6 +93,7 @@ impl Diagnostic {
             notes: Vec::new(),
             help: None,
             stack: Vec::new(),
+            device_depth: 0,
             related: Vec::new(),
             history: Vec::new(),
             shows_history: false,
@@ -105,6 +108,14 @@ impl Diagnostic {
             assertion: None,
             failed_call: None,
         }
+    }
+
+    pub fn device_stack(&self) -> &[Frame] {
+        &self.stack[..self.device_depth]
+    }
+
+    pub fn host_stack(&self) -> &[Frame] {
+        &self.stack[self.device_depth..]
     }
 
     /// Takes in a finding of the same cause.

@@ -90,11 +90,17 @@ impl Writer<'_> {
         match (dump, launch, failure) {
             (Some(_), ..) => self.locate_in_kernel(frames, launch),
             (None, Some(launch), _) => {
-                self.out.label = "the only launch that can have faulted".to_owned();
+                if assertion.is_none() {
+                    self.out.label = "the only launch that can have faulted".to_owned();
+                }
                 self.out.stack = self.launch_frames(launch);
                 self.set_operation(launch);
             }
+            (None, None, _) if assertion.is_some() => {}
             (None, None, _) => self.out.label = "the fault was reported here".to_owned(),
+        }
+        if let Some(assertion) = assertion {
+            self.add_own_line(assertion);
         }
         if let Some(failure) = failure {
             let frames = self.launching_frames(&failure.call, None);
@@ -128,6 +134,19 @@ impl Writer<'_> {
         self.out.assertion = Some(expression.clone());
         let file = self.symbols.shorten(&file);
         self.note(format!("`{expression}` is false, at {file}:{line}"));
+    }
+
+    /// Puts an assertion of the user's first in a stack that has no frame of the kernel's own.
+    fn add_own_line(&mut self, assertion: &Assertion) {
+        let (file, line) = (self.symbols.absolute(&assertion.file), assertion.line);
+        let frame = Frame { file: Some(file.clone()), line, ..Frame::default() };
+        if self.symbols.owner(&frame) == Owner::User
+            && self.out.device_stack().iter().all(|it| self.symbols.owner(it) == Owner::Platform)
+            && self.symbols.source_line(&file, line).is_some()
+        {
+            self.out.stack.insert(0, frame);
+            self.out.device_depth += 1;
+        }
     }
 
     fn note_candidates(&mut self, candidates: &[Candidate], unlisted: usize) {

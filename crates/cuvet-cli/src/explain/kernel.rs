@@ -61,7 +61,7 @@ impl Writer<'_> {
                 None => {}
             }
         }
-        self.out.stack = frames;
+        (self.out.device_depth, self.out.stack) = (frames.len(), frames);
         launch.inspect(|launch| self.set_operation(launch));
         let callers = launch.map(|launch| self.launch_frames(launch));
         self.out.stack.extend(callers.into_iter().flatten());

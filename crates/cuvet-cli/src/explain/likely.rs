@@ -27,9 +27,10 @@ impl Writer<'_> {
                     format!("allocate {} for each element, and count in one unit", bytes(element)),
                 )
             }
-            LikelyCause::PitchAsElements { argument, pitch } => (
+            LikelyCause::PitchAsElements { argument, pitch, may_be_height } => (
                 format!(
-                    "the pitch was taken in elements; argument {} is {}, in bytes",
+                    "the pitch was taken in elements{}; argument {} is {}, in bytes",
+                    if may_be_height { ", unless there is one row too many" } else { "" },
                     argument + 1,
                     number(pitch)
                 ),

@@ -24,7 +24,7 @@ use cuvet_ledger::finding::{Finding, Problem};
 use crate::symbols::Symbols;
 pub use address::memory_name;
 pub use crash::signal_name;
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, Role};
 pub use place::{frame_line, place};
 use writer::Writer;
 

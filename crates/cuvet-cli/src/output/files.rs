@@ -28,6 +28,15 @@ struct Format {
     report: fn(&Analysis, &Outcome) -> String,
     /// For a program that never started.
     failure: fn(&Failure) -> String,
+    /// It is kept and edited, so a run that learnt nothing must not replace it. An old report, in
+    /// contrast, must not be taken for this run's.
+    is_kept: bool,
+}
+
+impl Format {
+    fn new(report: fn(&Analysis, &Outcome) -> String, failure: fn(&Failure) -> String) -> Self {
+        Self { report, failure, is_kept: false }
+    }
 }
 
 /// Opened before the run, so that a bad path does not cost it.
@@ -42,10 +51,13 @@ impl Reports {
     /// `inputs` are the files that the command reads, and `others` those that it writes besides.
     pub fn create(&self, inputs: &[&Path], others: &[&Path]) -> Result<ReportFiles, Failure> {
         let wanted = [
-            (&self.json, Format { report: json::report, failure: json::failure }),
-            (&self.html, Format { report: html::report, failure: html::failure }),
-            (&self.sarif, Format { report: sarif::report, failure: sarif::failure }),
-            (&self.write_suppressions, Format { report: rules::report, failure: rules::failure }),
+            (&self.json, Format::new(json::report, json::failure)),
+            (&self.html, Format::new(html::report, html::failure)),
+            (&self.sarif, Format::new(sarif::report, sarif::failure)),
+            (
+                &self.write_suppressions,
+                Format { is_kept: true, ..Format::new(rules::report, rules::failure) },
+            ),
         ];
         let paths = wanted.iter().filter_map(|(path, _)| path.as_deref());
         refuse_overwriting(inputs, paths.chain(others.iter().copied()))?;
@@ -53,7 +65,8 @@ impl Reports {
         for (path, format) in wanted {
             if let Some(path) = path {
                 let file =
-                    File::create(path).context(format!("cannot write {}", path.display()))?;
+                    File::options().write(true).create(true).truncate(!format.is_kept).open(path);
+                let file = file.context(format!("cannot write {}", path.display()))?;
                 files.push((path.clone(), file, format));
             }
         }
@@ -80,21 +93,27 @@ fn refuse_overwriting<'a>(
 
 impl ReportFiles {
     pub fn write(&self, analysis: &Analysis, outcome: &Outcome) -> Result<(), Failure> {
-        self.save(|format| (format.report)(analysis, outcome))
+        let has_news = outcome.could_not_check.is_empty() || analysis.findings().next().is_some();
+        self.save(has_news, |format| (format.report)(analysis, outcome))
     }
 
     /// Says in each file why the program never started.
     pub fn write_failure(&self, failure: &Failure) {
-        if let Err(second) = self.save(|format| (format.failure)(failure)) {
+        if let Err(second) = self.save(false, |format| (format.failure)(failure)) {
             second.print();
         }
     }
 
     /// One file's failure does not keep the others from being written.
-    fn save(&self, text: impl Fn(&Format) -> String) -> Result<(), Failure> {
+    fn save(&self, has_news: bool, text: impl Fn(&Format) -> String) -> Result<(), Failure> {
         let mut outcome = Ok(());
         for (path, file, format) in &self.0 {
-            let written = { file }.write_all(text(format).as_bytes());
+            let has_old_text = format.is_kept && file.metadata().is_ok_and(|it| it.len() > 0);
+            if has_old_text && !has_news {
+                continue;
+            }
+            let emptied = if has_old_text { file.set_len(0) } else { Ok(()) };
+            let written = emptied.and_then(|()| { file }.write_all(text(format).as_bytes()));
             outcome = outcome.and(written.context(format!("cannot write {}", path.display())));
         }
         outcome

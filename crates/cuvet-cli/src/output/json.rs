@@ -60,6 +60,7 @@ fn finding(entry: &Entry, symbols: &Symbols) -> Value {
         "count": finding.count,
         "at": frame(finding.at.as_ref().unwrap_or(&Frame::default()), symbols),
         "also_at": entry.other_lines(symbols),
+        "variants": Some(entry.variants.lines(symbols)).filter(|lines| !lines.is_empty()),
         "label": finding.label,
         "notes": finding.notes,
         "help": finding.help,

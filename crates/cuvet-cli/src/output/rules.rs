@@ -6,8 +6,8 @@ use super::outcome::Outcome;
 use crate::analysis::Analysis;
 use crate::failure::Failure;
 use crate::printable::printable;
-use crate::suppress::FIRST_LINE;
-use crate::symbols::{Frame, Symbols};
+use crate::suppress::{FIRST_LINE, KERNEL};
+use crate::symbols::{Frame, Symbols, names};
 
 pub fn report(analysis: &Analysis, _: &Outcome) -> String {
     let (mut text, mut written) = (format!("{FIRST_LINE}\n"), HashSet::new());
@@ -20,8 +20,10 @@ pub fn report(analysis: &Analysis, _: &Outcome) -> String {
         if own.is_none() {
             text += "# No rule can name this finding, which has no stack.\n";
         }
+        let name = finding.kernel.as_deref().map(names::full);
+        let in_kernel = name.map(|name| format!(" {KERNEL}{}", pattern(&name))).unwrap_or_default();
         for subject in own.into_iter().chain(others) {
-            let rule = format!("{} {subject}\n", finding.kind.name());
+            let rule = format!("{} {subject}{in_kernel}\n", finding.kind.name());
             text += if written.insert(rule.clone()) { &rule } else { "# A rule above has it.\n" };
         }
     }

@@ -92,6 +92,7 @@ fn result(entry: &Entry, analysis: &Analysis) -> Value {
             .iter()
             .map(|at| format!("note: the same fault is at {at}")),
     );
+    lines.extend(entry.variants.lines(&analysis.symbols).iter().map(|it| format!("variant: {it}")));
     lines.extend(finding.help.iter().map(|help| format!("help: {help}")));
 
     let at = finding.at.clone().unwrap_or_default();

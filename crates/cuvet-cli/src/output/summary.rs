@@ -56,6 +56,7 @@ fn lines(analysis: &Analysis, outcome: &Outcome) -> Vec<String> {
             );
         }
         lines.push(line);
+        lines.extend(entry.variants.lines(&analysis.symbols).iter().map(|it| format!("  {it}")));
     }
     if let unprinted @ 1.. = analysis.findings().skip(PRINTED).count() {
         lines.push(format!("and {} more, which --json lists", number(unprinted as u64)));

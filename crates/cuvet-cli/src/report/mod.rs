@@ -44,7 +44,9 @@ pub fn execute(arguments: Arguments) -> Result<u8, Failure> {
         }
     }
     setting.suppressions.extend(arguments.suppress.texts()?);
-    let inputs = arguments.suppress.files.iter().chain(&arguments.traces).map(PathBuf::as_path);
+    let config = arguments.config.path();
+    let inputs = arguments.suppress.files.iter().chain(&arguments.traces).chain(&config);
+    let inputs = inputs.map(PathBuf::as_path);
     let files = arguments.reports.create(&inputs.collect::<Vec<_>>(), &[])?;
     let readers = arguments.traces.iter().map(|path| {
         let name = (arguments.traces.len() > 1).then(|| format!("{}: ", path.display()));

@@ -105,22 +105,27 @@ impl Arguments {
     /// Says what is wrong with these words, as flags that come before others.
     pub fn check_flags(flags: &[OsString]) -> Result<(), String> {
         let program = ["--", "program"].map(OsString::from);
-        let parsed = Self::augment_args(clap::Command::new("run").no_binary_name(true))
+        let command = clap::Command::new("run").no_binary_name(true).disable_help_flag(true);
+        let parsed = Self::augment_args(command)
             .try_get_matches_from(flags.iter().chain(&program))
             .and_then(|matches| Self::from_arg_matches(&matches));
-        match parsed.as_ref().map(|arguments| &arguments.command[..]) {
-            Ok([_]) => Ok(()),
-            Ok(words) => Err(format!("`{}` is no flag of `cuvet run`", words[0].display())),
-            Err(error) => {
-                let text = error.to_string();
-                Err(text.lines().next().unwrap_or_default().trim_start_matches("error: ").into())
-            }
+        let arguments = parsed.map_err(|error| {
+            let text = error.to_string();
+            text.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        })?;
+        if let [word, _, ..] = &arguments.command[..] {
+            return Err(format!("`{}` is no flag of `cuvet run`", word.display()));
         }
+        if arguments.config.are_given() {
+            return Err("`--config` and `--no-config` belong on the command line".to_owned());
+        }
+        arguments.suppress.texts().map(drop).map_err(|failure| failure.message)
     }
 
     /// `logs` are the files that the caller will write besides.
     pub fn create_reports(&self, logs: &[&Path]) -> Result<ReportFiles, Failure> {
-        let inputs = self.suppress.files.iter().map(PathBuf::as_path);
+        let config = self.config.path();
+        let inputs = self.suppress.files.iter().chain(&config).map(PathBuf::as_path);
         let inputs: Vec<_> = inputs.chain([Path::new(&self.command[0])]).collect();
         let others: Vec<_> =
             self.trace.as_deref().into_iter().chain(logs.iter().copied()).collect();

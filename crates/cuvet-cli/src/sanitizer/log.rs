@@ -7,13 +7,13 @@ use cuvet_ledger::event::{Operation, RootKind};
 use cuvet_ledger::{Kind, Severity};
 
 use super::flags::{Answer, Arguments, Backtrace, Level};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Entry};
 use crate::explain::words::count;
 use crate::explain::{Diagnostic, place};
 use crate::failure::Failure;
 use crate::output::{Outcome, summary};
 use crate::printable::printable;
-use crate::symbols::{Frame, Symbols, names};
+use crate::symbols::{Frame, Owner, Symbols, names};
 use crate::trace::Ending;
 
 struct Log<'a> {
@@ -25,13 +25,13 @@ struct Log<'a> {
 pub fn report(arguments: &Arguments, analysis: &Analysis, outcome: &Outcome) -> String {
     let mut log = Log::new(arguments);
     let findings = || analysis.findings().map(|entry| &entry.diagnostic);
-    let of = |severity| findings().filter(move |finding| finding.severity == severity);
+    let of = |severity| analysis.findings().filter(move |it| it.diagnostic.severity == severity);
     log.errors = of(Severity::Error).count();
 
     let warnings = of(Severity::Warning).filter(|_| arguments.print_level == Level::Warn);
     let mut wanted = of(Severity::Error).chain(warnings);
     let limit = Some(arguments.print_limit).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-    wanted.by_ref().take(limit).for_each(|finding| log.finding(finding, &analysis.symbols));
+    wanted.by_ref().take(limit).for_each(|entry| log.finding(entry, &analysis.symbols));
     if let rest @ 1.. = wanted.count() {
         log.detail(&format!("{} past --print-limit", count(rest as u64, "finding")));
     }
@@ -101,7 +101,8 @@ impl<'a> Log<'a> {
         self.detail(why);
     }
 
-    fn finding(&mut self, finding: &Diagnostic, symbols: &Symbols) {
+    fn finding(&mut self, entry: &Entry, symbols: &Symbols) {
+        let finding = &entry.diagnostic;
         let frame = |frame: &Frame| match (frame.source(), &frame.function) {
             (Some(_), Some(name)) => format!("{} in {}", names::short(name), place(frame, symbols)),
             _ => place(frame, symbols),
@@ -123,6 +124,7 @@ impl<'a> Log<'a> {
             self.detail(&format!("{} in all", count(finding.count, finding.unit)));
         }
         finding.notes.iter().for_each(|note| self.detail(&format!("note: {note}")));
+        entry.variants.lines(symbols).iter().for_each(|it| self.detail(&format!("variant: {it}")));
         finding.help.iter().for_each(|help| self.detail(&format!("help: {help}")));
         let Arguments { show_backtrace, num_callers_device, num_callers_host, .. } =
             *self.arguments;
@@ -131,24 +133,29 @@ impl<'a> Log<'a> {
             0 => usize::MAX,
             limit => limit,
         };
-        let on_device = finding.stack.iter().filter(|it| it.address.is_none());
-        for it in on_device.take(shown(Backtrace::Device, num_callers_device)) {
+        for it in finding.device_stack().iter().take(shown(Backtrace::Device, num_callers_device)) {
             self.detail(&format!("    Device Frame: {}", frame(it)));
         }
-        let on_host = finding.stack.iter().filter(|it| it.address.is_some());
         let host_frames = shown(Backtrace::Host, num_callers_host);
-        for it in on_host.take(host_frames) {
+        for it in innermost(finding.host_stack(), host_frames, symbols) {
             self.detail(&format!("    Host Frame: {}", frame(it)));
         }
         let related = finding.related.iter().filter(|it| !finding.stack.ends_with(&it.frames));
         for stack in related.filter(|_| host_frames > 0) {
             self.detail(&format!("stack of {}:", stack.title));
-            for it in stack.frames.iter().take(host_frames) {
+            for it in innermost(&stack.frames, host_frames, symbols) {
                 self.detail(&format!("    {}", frame(it)));
             }
         }
         self.line("");
     }
+}
+
+/// At most `limit` frames. Those inside CUDA are the first to go, as they say the least.
+fn innermost<'a>(frames: &'a [Frame], limit: usize, symbols: &Symbols) -> &'a [Frame] {
+    let Some(excess) = frames.len().checked_sub(limit) else { return frames };
+    let caller = frames.iter().position(|frame| symbols.owner(frame) != Owner::Platform);
+    &frames[caller.unwrap_or(0).min(excess)..][..limit]
 }
 
 /// CTest takes the name of the defect from this, so it holds none of the program's own text.

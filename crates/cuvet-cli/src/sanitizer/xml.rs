@@ -64,7 +64,7 @@ fn record(finding: &Diagnostic) -> String {
         parts.push(branch("who", [index("threadIdx", thread), index("blockIdx", block)]));
     }
     parts.extend(finding.at.iter().map(|at| frame("where", at)));
-    let on_host = finding.stack.iter().filter(|frame| frame.address.is_some());
+    let on_host = finding.host_stack().iter();
     parts.push(branch("hostStack", on_host.map(|it| frame("frame", it))));
     branch("record", parts)
 }

@@ -18,4 +18,12 @@ impl Frame {
     pub fn source(&self) -> Option<(&str, u32)> {
         Some((self.file.as_deref()?, self.line)).filter(|_| self.line != 0)
     }
+
+    /// Only the file and the line, where those are known.
+    pub fn line_alone(&self) -> Self {
+        match self.source() {
+            Some((file, line)) => Self { file: Some(file.to_owned()), line, ..Self::default() },
+            None => self.clone(),
+        }
+    }
 }

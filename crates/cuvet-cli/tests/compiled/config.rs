@@ -28,8 +28,8 @@ fn written_rules_suppress_what_was_found_and_a_rule_that_matches_nothing_is_name
     let rules = known.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let expected = [
         "cuvet-suppressions 1",
-        "out-of-bounds file:app *1.cu:2",
-        "out-of-bounds file:app *1.cu:4",
+        "out-of-bounds file:app *1.cu:2 kernel:fill",
+        "out-of-bounds file:app *1.cu:4 kernel:fill",
         "leak file:app *1.cu:8",
     ];
     assert_eq!(Vec::from_iter(rules), expected);
@@ -40,6 +40,68 @@ fn written_rules_suppress_what_was_found_and_a_rule_that_matches_nothing_is_name
     let without_leaks = run("run --device sim --suppress known");
     expect(&without_leaks, 0, "suppression that matched nothing: leak file:app *1.cu:8\n");
     expect(&run("run --suppress known --write-suppressions known"), 125, "uses it already");
+
+    for line in ["./absent", "--device sim true", "--seed 1 --device gpu true"] {
+        let output = project.cuvet(&format!("run --write-suppressions known {line}"));
+        assert!(matches!(output.status.code(), Some(125 | 127)));
+        assert_eq!(fs::read_to_string(project.0.path().join("known")).unwrap(), known);
+    }
+    expect(&run("run --device sim --write-suppressions known"), 86, "1 error");
+    let shorter = fs::read_to_string(project.0.path().join("known")).unwrap();
+    assert!(known.starts_with(&shorter) && !shorter.contains("leak"), "{shorter}");
+}
+
+#[test]
+fn a_written_rule_does_not_hide_another_kernels_fault_in_the_same_helper() {
+    const PROGRAM: &str = "__device__ void store(int* p) { p[1] = 1; }
+        namespace kernel { struct Op {}; }
+        template <class, class> __global__ void known(int* p) { store(p); }
+        __global__ void fresh(int* p) { store(p); }
+        int main(int count, char**) {
+          int* p;
+          cudaMalloc(&p, 4);
+          auto lambda = [] __device__ {};
+          known<decltype(lambda), kernel::Op><<<1, 1>>>(p);
+          if (count > 1) fresh<<<1, 1>>>(p);
+          cudaDeviceSynchronize();
+        }";
+    if !has_clang() {
+        return;
+    }
+    let project = Project::new(&[("app.cu", PROGRAM)]);
+    expect(&project.cuvet("run --device sim --write-suppressions known app.cu"), 86, "1 error");
+    expect(&project.cuvet("run --device sim --suppress known app.cu"), 0, "1 suppressed");
+    let output = project.cuvet("run --device sim --suppress known app.cu both");
+    expect(&output, 86, "1 error, 1 suppressed");
+    expect(&output, 86, "argument 1 of `fresh`");
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved_and_is_never_overwritten() {
+    let clean = "# ours\nflags = [\n'--allow-no-cuda',\n'--device=sim']\n";
+    for toml in [
+        clean.into(),
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+    ] {
+        let project = Project::new(&[("cuvet.toml", &toml)]);
+        expect(&project.cuvet("run true"), 0, "nothing to check");
+        expect(&project.cuvet("run --write-suppressions cuvet.toml true"), 125, "uses it already");
+        assert_eq!(fs::read_to_string(project.0.path().join("cuvet.toml")).unwrap(), toml);
+    }
+    let project = Project::new(&[]);
+    let path = project.0.path().join("cuvet.toml");
+    for (bytes, words) in [
+        (&b"\xff\xfe#\0"[..], ":1: this is UTF-16"),
+        (b"\r\n\r\n# caf\xe9", ":3: this line is not UTF-8"),
+    ] {
+        fs::write(&path, bytes).unwrap();
+        expect(&project.cuvet("run true"), 125, words);
+    }
+    fs::remove_file(&path).unwrap();
+    std::os::unix::fs::symlink("gone", &path).unwrap();
+    expect(&project.cuvet("run true"), 125, "cuvet.toml: No such file");
 }
 
 #[test]
@@ -89,6 +151,20 @@ fn a_bad_file_is_refused_with_its_line_before_the_program_starts() {
         ("flags = [\n'leaks']", "cuvet.toml:2: `leaks` is no flag"),
         ("\nsuppress = ['absent']", "cuvet.toml:2: cannot read"),
         ("suppress-rules = [\n'leak file:a',\n'leek file:a']", "cuvet.toml:3: `leek` is no kind"),
+        ("\rversion = '1'", "cuvet.toml:2: invalid type: string \"1\", expected a whole number"),
+        ("library = 'lib'", "expected a list, such as"),
+        (
+            "flags = ['--leaks',\n'--device sim']",
+            ":2: unexpected argument '--device sim' found; each",
+        ),
+        (
+            "flags = ['--leaks',\n'--no-config']",
+            "cuvet.toml:2: `--config` and `--no-config` belong",
+        ),
+        ("flags = ['--help']", "cuvet.toml:1: unexpected argument '--help'"),
+        ("flags = ['--leaks',\n'--suppress', 'absent']", "cuvet.toml:2: cannot read absent"),
+        ("\nlibrary = ['']", "cuvet.toml:2: the path is empty"),
+        ("\nuser-code = ['~/lib']", "cuvet.toml:2: `~` is not expanded"),
         ("new = 1\nversion = 2", "cuvet.toml:2: this cuvet reads version 1, not 2"),
     ] {
         let output = Project::new(&[("cuvet.toml", toml)]).cuvet("run --device sim echo started");

@@ -63,3 +63,47 @@ fn each_mistake_is_named_and_a_plain_overrun_gets_no_guess() {
     expect(&asserted, 86, "argument 1 was in a 100-byte buffer");
     assert!(text(&asserted.stderr).lines().count() <= 20);
 }
+
+#[test]
+fn a_pitch_in_elements_is_told_from_a_row_too_many_at_any_height() {
+    const PROGRAM: &str = r#"
+        #include <cstdlib>
+        __device__ void put(float* p, size_t pitch, int unit, int row, int column) {
+          *(float*)((char*)p + row * pitch * unit + 4 * column) = 1;
+        }
+        __global__ void tiles(float* p, size_t pitch, int unit, int width, int height) {
+          int x = blockIdx.x * 8 + threadIdx.x, y = blockIdx.y * 8 + threadIdx.y;
+          if (x < width && y < height) put(p, pitch, unit, y, x);
+        }
+        __global__ void flat(float* p, size_t pitch, int unit, int width, int height) {
+          int i = blockIdx.x * 64 + threadIdx.x;
+          if (i < width * height) put(p, pitch, unit, i / width, i % width);
+        }
+        __global__ void loop(float* p, size_t pitch, int unit, int height) {
+          for (int row = 0; row < height; row++) put(p, pitch, unit, row, 0);
+        }
+        int main(int, char** words) {
+          float* p;
+          size_t pitch;
+          int height = atoi(words[2]), unit = atoi(words[3]), rows = height + (unit == 1);
+          cudaMallocPitch(&p, &pitch, 12, height);
+          if (*words[1] == 't') tiles<<<dim3(1, rows / 8 + 1), dim3(8, 8)>>>(p, pitch, unit, 3, rows);
+          if (*words[1] == 'f') flat<<<rows * 3 / 64 + 1, 64>>>(p, pitch, unit, 3, rows);
+          if (*words[1] == 'l') loop<<<1, 1>>>(p, pitch, unit, rows);
+          cudaDeviceSynchronize();
+        }"#;
+    if !has_clang() {
+        return;
+    }
+    let project = Project::new(&[("app.cu", PROGRAM)]);
+    let run = |words: &str| project.cuvet(&format!("run --device sim app.cu {words}"));
+    for words in ["t 16 4", "t 17 4", "t 1024 4", "f 16 4", "f 18 4", "l 17 4"] {
+        expect(&run(words), 86, "the pitch was taken in elements; argument 2 is 512,");
+    }
+    expect(&run("l 16 4"), 86, "in elements, unless there is one row too many; argument 2");
+    for words in ["t 16 1", "t 17 1", "f 16 1", "l 17 1"] {
+        let output = run(words);
+        expect(&output, 86, "error[out-of-bounds]");
+        assert!(!text(&output.stderr).contains("likely cause"), "{words}");
+    }
+}

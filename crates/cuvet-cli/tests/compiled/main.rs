@@ -24,6 +24,7 @@ mod stop;
 mod suppressed;
 mod terms;
 mod toolkit;
+mod variants;
 mod verdict;
 
 use std::fs;

@@ -64,6 +64,7 @@ fn kernels_launches_and_processes_are_chosen() {
     expect(&project.cuvet("report trace"), 0, "1 of 3 launches");
     let log = text(&sanitize(&project, "--num-callers-host 1 ./a.out F").stdout);
     assert_eq!(log.matches("Host Frame").count(), 1, "{log}");
+    assert!(log.contains("Host Frame: main in app.cu:") && !log.contains(".so+"), "{log}");
     let quiet = sanitize(&project, "-q ./a.out f");
     assert_eq!((quiet.stdout, quiet.stderr), (Vec::new(), Vec::new()));
 }

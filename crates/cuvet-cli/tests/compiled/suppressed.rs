@@ -83,3 +83,33 @@ fn a_suppression_changes_no_result_and_hides_no_other_fault() {
     }
     expect(&project.cuvet("run --device sim app.cu r"), 86, "first is 15000");
 }
+
+#[test]
+fn an_overrun_into_the_next_buffer_is_no_shifted_base_even_if_it_is_suppressed() {
+    const PROGRAM: &str = r#"
+        __global__ void direct(int* p, int count) { if (threadIdx.x < count) p[threadIdx.x] = 1; }
+        __global__ void loaded(int** list, int count) { for (int i = 0; i < count; i++) (*list)[i] = 1; }
+        int main(int, char** words) {
+          int *p, *next, **list;
+          cudaMalloc(&p, 400), cudaMalloc(&next, 4000), cudaMalloc(&list, 8);
+          int* inside = p + 1;
+          cudaMemcpy(list, &inside, 8, cudaMemcpyHostToDevice);
+          for (int round = 0; round < 2; round++) {
+            if (*words[1] == 'd') direct<<<1, 1024>>>(p, next - p + 8);
+            if (*words[1] == 'l') loaded<<<1, 1>>>(list, next - p + 8);
+            cudaDeviceSynchronize();
+          }
+        }"#;
+    if !has_clang() {
+        return;
+    }
+    let project =
+        Project::new(&[("app.cu", PROGRAM), ("known", "cuvet-suppressions 1\n* file:app.cu")]);
+    for (flags, status) in [("", 86), ("--suppress known ", 0)] {
+        for step in ["d", "l"] {
+            let output = project.cuvet(&format!("run --device sim {flags}app.cu {step}"));
+            expect(&output, status, if status == 0 { "suppressed" } else { "1 error" });
+            assert!(!text(&output.stderr).contains("shifted"), "{}", text(&output.stderr));
+        }
+    }
+}

@@ -106,6 +106,7 @@ impl Ledger {
                 let fault = DeviceFault { cause, count: 0, ..seen.fault };
                 self.kernel_fault(Observation { fault, ..*seen }, open.launch.clone());
             } else if self.history.find(launch).is_none_or(|launch| !launch.faulted)
+                && !self.shifted.is_blamed(&first.fault)
                 && let Some(kernel) = self.kernels.get(&kernel)
             {
                 list(&mut self.coverage.shifted_roots, kernel.name.clone());

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::is_near_null;
 use crate::buffers::Layer;
-use crate::coverage::list;
 use crate::event::{Cause, DeviceFault, KernelId, LaunchId, Observation, RootKind};
 use crate::finding::{FindingId, KernelFault, LikelyCause, NullSource, Problem, Target, Verdict};
 use crate::{Buffer, Kind, Launched, Ledger, Limitation, Severity, Stack, Tick, likely};
@@ -15,13 +14,17 @@ const NEARBY: u64 = 4096;
 /// The most entries in each table that only saves work or merges findings.
 const MAX_REMEMBERED: usize = 1 << 16;
 
+/// Past this many findings, a site's faults in different buffers are no longer kept apart.
+const MAX_FINDINGS_BY_BUFFER: usize = 1000;
+
 /// A kernel's site, with the stack of the launch: all that a suppression can name.
 type Place = (KernelId, u32, Option<Stack>);
 
 /// What a thread does after a fault is that fault's effect, unless the fault is suppressed.
 #[derive(Default)]
 pub(crate) struct SiteFaults {
-    findings: HashMap<(Place, Kind), FindingId>,
+    /// By place, kind, and the stack that allocated the buffer.
+    findings: HashMap<(Place, Kind, Option<Stack>), FindingId>,
     /// The finding of each launch, site and address, for the threads that are counted later.
     judged: HashMap<(LaunchId, u32, Cause, u64), FindingId>,
     /// By launch, root, kind, and whether the access fell before the root's bounds.
@@ -40,7 +43,7 @@ impl Ledger {
             return self.lose("a fault in a kernel that was never described is left out");
         };
         match cause {
-            Cause::ShiftedRoot => list(&mut self.coverage.shifted_roots, kernel.name.clone()),
+            Cause::ShiftedRoot => self.shifted.note(&seen.fault, &kernel.name),
             Cause::HeapExhausted => self.add_null_source(NullSource::Heap { kernel, site, size }),
             Cause::HeapReused => self.note_reuse(),
             Cause::Newer => self.limit(Limitation::PoolBlockAfterLaunch),
@@ -78,12 +81,15 @@ impl Ledger {
         if launch.as_ref().is_some_and(Launched::is_left_out) {
             return;
         }
+        self.shifted.blame(&seen.fault);
         let (fault, faults) = (seen.fault, &mut self.site_faults);
         let place = |site| (fault.kernel, site, launch.as_ref().map(|it| it.call.stack.clone()));
         if let Some(earlier) = seen.after.map(place).filter(|it| !faults.suppressed.contains(it)) {
             let effects = faults.effects.entry(earlier).or_default();
-            let sort = |it: &DeviceFault| (it.site, it.cause, it.root_kind, it.bounds == (0, 0));
-            match effects.iter_mut().find(|(known, _)| sort(&known.fault) == sort(&fault)) {
+            let sort = |Observation { fault: it, root_index, .. }: &Observation| {
+                (it.site, it.cause, it.root_kind, it.bounds == (0, 0), *root_index)
+            };
+            match effects.iter_mut().find(|(known, _)| sort(known) == sort(&seen)) {
                 Some((known, _)) => {
                     known.fault.count = known.fault.count.saturating_add(fault.count)
                 }
@@ -129,7 +135,10 @@ impl Ledger {
             Some(target) => (target.kind(), target),
             None => self.judge(&fault, launch.as_ref().map(|it| it.device), tick),
         };
-        if let Some(&id) = self.site_faults.findings.get(&(place.clone(), kind)) {
+        let findings = &self.site_faults.findings;
+        let buffer = target.buffer().filter(|_| findings.len() < MAX_FINDINGS_BY_BUFFER);
+        let key = (place.clone(), kind, buffer.map(|it| it.allocated.stack.clone()));
+        if let Some(&id) = findings.get(&key) {
             self.verdicts.push(Verdict::Again { id, count: fault.count });
             return Some(id);
         }
@@ -169,7 +178,7 @@ impl Ledger {
         };
         let problem = Problem::Kernel(details.into());
         let id = self.report(kind, Severity::Error, fault.count.max(1), problem)?;
-        self.site_faults.findings.insert((place.clone(), kind), id);
+        self.site_faults.findings.insert(key, id);
         let first_in = self.history.find(fault.launch).filter(|it| !it.faulted).map(|it| it.id);
         self.site_faults.places.insert(id, (place, first_in));
         self.site_faults.causes.entry(cause).or_insert(id);

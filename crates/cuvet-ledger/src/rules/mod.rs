@@ -15,6 +15,7 @@ mod lack;
 mod leak;
 mod operand;
 mod refusal;
+mod shifted;
 mod texture;
 mod transfer;
 
@@ -27,6 +28,7 @@ pub(crate) use kernel::SiteFaults;
 pub(crate) use lack::severity_after_lack;
 pub(crate) use leak::Leaks;
 pub(crate) use refusal::Refusals;
+pub(crate) use shifted::ShiftedRoots;
 
 /// Whether `address` is null, give or take a field or a small index. Linux maps nothing there.
 fn is_near_null(address: u64) -> bool {

@@ -137,6 +137,7 @@ impl<'a> Writer<'a, '_> {
         match self.shared.source.function(call.target) {
             None => self.write_indirect_call(call, arguments),
             Some(callee) if callee.body.is_some() => {
+                self.shared.sites.add_call(&callee.name);
                 let frame = self.frame_of(callee).to_string();
                 let added = self.added_arguments(
                     Some(&callee.name),
@@ -180,6 +181,7 @@ impl<'a> Writer<'a, '_> {
             (self.add(Width::Double), self.add(Width::Word), self.add(Width::Double));
         emit!(self.fast, "mov.b64 {target}, 0; mov.b32 {frame}, 0;");
         for candidate in &candidates {
+            self.shared.sites.add_call(&candidate.name);
             let native = self.symbol(&candidate.name).unwrap_or_default();
             emit!(
                 self.fast,

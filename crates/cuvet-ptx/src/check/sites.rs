@@ -20,6 +20,10 @@ pub struct Sites<'a> {
     here: Vec<u32>,
     /// The first site of each line, by its file and line and those that it is inlined into.
     lines: FxHashMap<Vec<(u32, u32)>, u32>,
+    /// By callee, the function and the frames of its call. `None` if it has several, or no line.
+    only_calls: FxHashMap<String, Option<(&'a str, Vec<SourceFrame>)>>,
+    /// The function that each site is in.
+    owners: Vec<&'a str>,
     pub sites: Vec<Site>,
     pub files: Vec<String>,
 }
@@ -34,6 +38,8 @@ impl<'a> Sites<'a> {
             current: None,
             here: Vec::new(),
             lines: FxHashMap::default(),
+            only_calls: FxHashMap::default(),
+            owners: Vec::new(),
             sites: Vec::new(),
             files: Vec::new(),
         }
@@ -62,6 +68,15 @@ impl<'a> Sites<'a> {
         {
             return known;
         }
+        let frames = self.frames();
+        self.owners.push(self.function);
+        self.sites.push(Site { operation, frames, subject: subject.map(str::to_owned) });
+        self.here.push(self.sites.len() as u32 - 1);
+        self.sites.len() as u32 - 1
+    }
+
+    /// The current line, and those that it is inlined into.
+    fn frames(&mut self) -> Vec<SourceFrame> {
         let mut frames = Vec::new();
         let mut next = self.current.map(|loc| (loc.at, Some(loc)));
         while let Some((at, loc)) = next.filter(|_| frames.len() < MAX_FRAMES) {
@@ -85,9 +100,29 @@ impl<'a> Sites<'a> {
                 function: self.function.to_owned(),
             });
         }
-        self.sites.push(Site { operation, frames, subject: subject.map(str::to_owned) });
-        self.here.push(self.sites.len() as u32 - 1);
-        self.sites.len() as u32 - 1
+        frames
+    }
+
+    /// Takes note that the current line may call `callee`.
+    pub fn add_call(&mut self, callee: &str) {
+        let call = self.current.map(|_| (self.function, self.frames()));
+        let known = self.only_calls.entry(callee.to_owned()).or_insert_with(|| call.clone());
+        if *known != call {
+            *known = None;
+        }
+    }
+
+    /// Gives the sites of each function that has only one call the frames of that call too.
+    pub fn add_callers(&mut self) {
+        for (site, &owner) in self.sites.iter_mut().zip(&self.owners) {
+            let mut function = owner;
+            while site.frames.len() < MAX_FRAMES
+                && let Some(Some((caller, frames))) = self.only_calls.get(function)
+            {
+                site.frames.extend_from_slice(frames);
+                function = caller;
+            }
+        }
     }
 
     /// A site that all copies of the current line share. With no lines, each instruction has its own.

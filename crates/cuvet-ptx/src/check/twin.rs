@@ -160,6 +160,7 @@ impl Instrumenter for Source {
             .iter()
             .map(|analysis| Writer::new(analysis, &mut shared)?.body())
             .collect::<Result<Vec<_>, _>>()?;
+        shared.sites.add_callers();
         let mut code = String::new();
         for (analysis, body) in analyses.iter().zip(&bodies).rev() {
             let (head, opening) =

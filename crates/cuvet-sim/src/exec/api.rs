@@ -104,8 +104,9 @@ pub enum FaultKind {
     /// With its file and line, if the PTX gives them.
     #[error("trap")]
     Trap(Option<(String, u32)>),
+    /// `call` is the file and line that the PTX gives for the call of `__assertfail`.
     #[error("assertion failed")]
-    Assert { expression: String, file: String, line: u32 },
+    Assert { expression: String, file: String, line: u32, call: Option<(String, u32)> },
     #[error("the simulated device lacks {0}")]
     Unsupported(String),
     #[error("barrier deadlock: the block's threads wait for each other at different barriers")]

@@ -103,7 +103,7 @@ fn each_failed_assertion_prints() {
     let host = Host::new(&[]);
     let fault = host.launch(&load(&module(declaration, &body)), "k", shape(1, 3)).unwrap_err();
     let (expression, file) = ("i < 1".into(), "a.cu".into());
-    assert_eq!(fault.kind, FaultKind::Assert { expression, file, line: 7 });
+    assert_eq!(fault.kind, FaultKind::Assert { expression, file, line: 7, call: None });
     let line = |x| {
         format!("a.cu:7: void k(): block: [0,0,0], thread: [{x},0,0] Assertion `i < 1` failed.\n")
     };

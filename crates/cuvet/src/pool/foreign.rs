@@ -8,7 +8,9 @@ use super::block::Freeing;
 use super::engine::Reuse;
 use super::{Block, Pool, PoolCore};
 use crate::error::{Error, Result};
-use crate::stream::{Progress, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture};
+use crate::stream::{
+    Progress, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture,
+};
 use crate::{Device, lock};
 use cuvet_driver::*;
 use rustc_hash::FxHashMap;
@@ -288,7 +290,8 @@ impl Pool {
                 return true;
             }
             let free_and_fence = |foreign: &Foreign| {
-                let freed = core.free_kept(address, &foreign.state, || foreign.progress.note_free());
+                let freed =
+                    core.free_kept(address, &foreign.state, || foreign.progress.note_free());
                 let Some(is_mostly_idle) = freed else { return Ok(false) };
                 _ = foreign.after_free(device, stream, is_mostly_idle);
                 Ok(true)

@@ -7,7 +7,9 @@ mod table;
 
 pub use event::Event;
 pub(crate) use foreign::Progress;
-pub(crate) use state::{Epoch, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture};
+pub(crate) use state::{
+    Epoch, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture,
+};
 pub(crate) use table::{MAX_STREAMS, StreamTable};
 
 use crate::Device;

@@ -71,6 +71,9 @@ fn finding(
 
     writeln!(page, "<ul>")?;
     finding.notes.iter().try_for_each(|note| writeln!(page, "<li>{}</li>", Prose(note)))?;
+    for variant in entry.variants.lines(symbols) {
+        writeln!(page, "<li><b>variant:</b> {}</li>", Prose(&variant))?;
+    }
     if let Some(help) = &finding.help {
         writeln!(page, "<li><b>help:</b> {}</li>", Prose(help))?;
     }

@@ -9,7 +9,7 @@ use crate::exec::{CompileError, FaultKind};
 const MAX_ASSERTION_TEXT: usize = 1 << 16;
 
 /// Serves one lane.
-type Service = fn(&mut Context, usize, [u64; 5]) -> Result<u64, Stop>;
+type Service = Box<dyn Fn(&mut Context, usize, [u64; 5]) -> Result<u64, Stop> + Send + Sync>;
 
 impl Decoder<'_, '_> {
     pub(super) fn service(
@@ -19,12 +19,21 @@ impl Decoder<'_, '_> {
         result: Option<Place>,
     ) -> Decoded {
         let (arity, service): (usize, Service) = match name {
-            "vprintf" => {
-                (2, |context, lane, [format, list, ..]| printf(context, lane, format, list))
+            "vprintf" => (
+                2,
+                Box::new(|context, lane, [format, list, ..]| printf(context, lane, format, list)),
+            ),
+            "malloc" => (1, Box::new(|context, _, [size, ..]| Ok(context.memory.malloc(size)))),
+            "free" => (1, Box::new(free)),
+            "__assertfail" => {
+                let call = self.line.map(|(file, line)| (file.to_owned(), line));
+                (
+                    5,
+                    Box::new(move |context, lane, arguments| {
+                        assertion_failed(context, lane, arguments, call.clone())
+                    }),
+                )
             }
-            "malloc" => (1, |context, _, [size, ..]| Ok(context.memory.malloc(size))),
-            "free" => (1, free),
-            "__assertfail" => (5, assertion_failed),
             _ => return Err(CompileError::Unsupported(format!("the function `{name}`"))),
         };
         if arguments.len() != arity {
@@ -59,7 +68,12 @@ fn free(context: &mut Context, lane: usize, [address, ..]: [u64; 5]) -> Result<u
     Err(context.fail(FaultKind::IllegalAddress(address), lane))
 }
 
-fn assertion_failed(context: &mut Context, lane: usize, arguments: [u64; 5]) -> Result<u64, Stop> {
+fn assertion_failed(
+    context: &mut Context,
+    lane: usize,
+    arguments: [u64; 5],
+    call: Option<(String, u32)>,
+) -> Result<u64, Stop> {
     let [condition, file, line, function, _] = arguments;
     let mut text = |address| match address {
         0 => Ok(Vec::new()),
@@ -69,7 +83,7 @@ fn assertion_failed(context: &mut Context, lane: usize, arguments: [u64; 5]) -> 
     let [block, thread] =
         [context.block, context.thread(lane)].map(|[x, y, z]| format!("[{x},{y},{z}]"));
     let [expression, path] = [&condition, &file].map(|text| String::from_utf8_lossy(text).into());
-    let kind = FaultKind::Assert { expression, file: path, line: line as u32 };
+    let kind = FaultKind::Assert { expression, file: path, line: line as u32, call };
     let line = format!(":{}: ", line as u32).into_bytes();
     let place = format!(": block: {block}, thread: {thread} Assertion `").into_bytes();
     let message = [file, line, function, place, condition, b"` failed.\n".to_vec()].concat();
