@@ -7,6 +7,7 @@ mod clusters;
 pub mod flags;
 pub mod headers;
 mod indices;
+mod inlining;
 mod lacking;
 mod managed;
 mod nvcc;

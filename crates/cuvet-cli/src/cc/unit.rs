@@ -1,4 +1,4 @@
-//! Runs clang: three times for a CUDA file, once for any other, and once to link.
+//! Runs clang: four times for a CUDA file, once for any other, and once to link.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{IsTerminal, Write};
@@ -8,7 +8,9 @@ use std::{fs, io, thread};
 
 use super::flags::{DEFAULT_ARCHITECTURE, Language, Request};
 use super::open_libraries::{self, Folders};
-use super::{brackets, clang, clusters, digest, headers, indices, lacking, managed, relocatable};
+use super::{
+    brackets, clang, clusters, digest, headers, indices, inlining, lacking, managed, relocatable,
+};
 use crate::failure::{Context, Failure};
 use crate::{cache, embedded};
 
@@ -157,7 +159,7 @@ impl Compiler {
         emit.args(["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
         let code = indices::mark(&String::from_utf8_lossy(&self.run(&mut emit, &[], source)?));
         let architecture = self.request.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
-        let compile = |flags: &[&str]| -> Result<String, Failure> {
+        let compile = |code: &str, flags: &[&str]| -> Result<String, Failure> {
             let mut command = self.clang();
             command.args(["--target=nvptx64-nvidia-cuda", "-nogpulib"]).args(DEVICE_FLAGS);
             command.arg(format!("-march=sm_{architecture}"));
@@ -169,11 +171,15 @@ impl Compiler {
             Ok(String::from_utf8_lossy(&self.run(&mut command, code.as_bytes(), source)?)
                 .into_owned())
         };
-        let mut ptx = compile(&[])?;
+        let optimised = compile(&inlining::name_functions(&code), &["-emit-llvm"])?;
+        let locations = inlining::Locations::new(&optimised);
+        let marked = locations.marked_code();
+        let mut ptx = compile(&marked, &["-Xclang", "-disable-llvm-passes"])?;
         // clang's comments give paths unescaped, so a newline in one would end the comment.
         if ptx.lines().any(|line| line.trim_start().starts_with(".file") && line.contains("\\n")) {
-            ptx = compile(&["-fno-verbose-asm"])?;
+            ptx = compile(&marked, &["-Xclang", "-disable-llvm-passes", "-fno-verbose-asm"])?;
         }
+        ptx = locations.restore(&ptx);
         ptx = clusters::add_directives(&ptx, &clusters::sizes(&code));
         if self.request.is_relocatable {
             ptx = relocatable::restore_private_names(&ptx);
