@@ -241,8 +241,6 @@ pub struct Probed {
     pub follows_shared: bool,
     /// Above the number of every probe's site.
     pub sites: u32,
-    /// Why it has no probes at all.
-    pub refusal: Option<String>,
     /// What it does that the probes do not see.
     pub omissions: Vec<String>,
 }

@@ -11,6 +11,7 @@ mod instrument;
 mod link;
 mod modules;
 mod original;
+mod outline;
 mod patch;
 mod pointers;
 mod preload;

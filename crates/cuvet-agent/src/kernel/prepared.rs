@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 use cuvet_driver::CUfunction;
 use cuvet_ledger::event::KernelId;
 use cuvet_ptx::check::Fetches;
+use cuvet_ptx::check::inside::Prospect;
 
 use super::modules::Handle;
 use super::twin::Twin;
@@ -27,10 +28,12 @@ pub struct Kernel {
     pub has_ptx: bool,
     /// How many of its launches `--uninit` or `--races` recorded.
     pub recorded: AtomicU32,
-    /// The same kernel with twins that keep that record, in PTX and by marks, each made when it is
-    /// first needed.
+    /// The same kernel with twins that keep that record: in PTX, in PTX with probes, and by marks.
+    /// Each is made when it is first needed.
     pub(super) watched: OnceLock<Box<Kernel>>,
+    pub(super) probed: OnceLock<Box<Kernel>>,
     pub(super) marked: OnceLock<Box<Kernel>>,
+    pub(super) prospect: OnceLock<Prospect>,
     pub(super) named: Handle,
     pub(super) function: CUfunction,
     /// Its fetches from textures, found when a texture is first stale. `None` without PTX.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cuvet_driver::*;
 use cuvet_ledger::event::{Call, Event};
+use cuvet_ptx::check::watch::abi::INSIDE;
 use rustc_hash::FxHashMap;
 
 use super::compiler::Compiler;
@@ -124,8 +125,11 @@ impl Kernels {
     ) -> Option<&'a Kernel> {
         let Kernel { named, function, twin: Some(_), .. } = kernel else { return None };
         let prepare = || self.prepare(context, named, *function, call.clone(), Some(recording));
-        let cell =
-            if matches!(recording, Recording::Marks) { &kernel.marked } else { &kernel.watched };
+        let cell = match recording {
+            Recording::Rewritten { flags, .. } if flags & INSIDE != 0 => &kernel.probed,
+            Recording::Rewritten { .. } => &kernel.watched,
+            Recording::Marks => &kernel.marked,
+        };
         if cell.get().is_none() && !may_load() {
             return None;
         }
@@ -162,9 +166,10 @@ impl Kernels {
             drop(kernels);
             let kernels = gone.values().filter_map(|cell| cell.get());
             let kernels = kernels.flat_map(|it| {
-                [Some(it), it.watched.get().map(Box::as_ref), it.marked.get().map(Box::as_ref)]
+                let forms = [&it.watched, &it.probed, &it.marked].into_iter();
+                forms.filter_map(OnceLock::get).map(Box::as_ref).chain([it])
             });
-            for twin in kernels.filter_map(|kernel| kernel?.twin.as_ref()) {
+            for twin in kernels.filter_map(|kernel| kernel.twin.as_ref()) {
                 let unload = || _ = tell!(self.cuda, cuModuleUnload(twin.module));
                 self.cuda.in_context(context.handle, unload);
             }

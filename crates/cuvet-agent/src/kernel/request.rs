@@ -13,7 +13,7 @@ use super::prepared::Kernel;
 use super::registry::Kernels;
 use crate::context::Context;
 use crate::marks::Reach;
-use crate::memory::{State, Tracker};
+use crate::memory::{Buffers, State, Tracker};
 
 const RECORDED_BYTES: usize = 4096;
 
@@ -81,15 +81,25 @@ impl Request<'_> {
                 return None;
             }
             let root = buffers.root(address, self.context.device, mailbox)?;
-            reach.push(match root.kind {
-                Kind::Start => (root.low, root.high),
-                Kind::StartOrEnd if index < TRACKED_ROOTS && self.is_alone => {
-                    (buffers.containing(address - 1)?.0, root.high.max(address))
-                }
-                _ => return None,
-            });
+            reach.push(self.reach_of(root, index < TRACKED_ROOTS, buffers)?);
         }
         Some(reach)
+    }
+
+    /// What a root can reach without a finding. `None` where that may be anything.
+    pub(super) fn reach_of(
+        &self,
+        root: Root,
+        is_tracked: bool,
+        buffers: &Buffers,
+    ) -> Option<(u64, u64)> {
+        match root.kind {
+            Kind::Start => Some((root.low, root.high)),
+            Kind::StartOrEnd if is_tracked && self.is_alone => {
+                Some((buffers.containing(root.address - 1)?.0, root.high.max(root.address)))
+            }
+            _ => None,
+        }
     }
 
     /// The buffers that a twin with marks probably touches.

@@ -37,9 +37,7 @@ pub struct Position {
 
 impl Watch {
     fn flags(&self) -> u32 {
-        u32::from(self.uninit) * abi::UNINIT
-            + u32::from(self.races) * abi::RACES
-            + u32::from(self.looks_inside) * abi::INSIDE
+        u32::from(self.uninit) * abi::UNINIT + u32::from(self.races) * abi::RACES
     }
 
     /// The context must be current.
@@ -131,21 +129,25 @@ impl Watch {
         let is_needed = self.needs_record(kernel, position, reach.as_deref());
         let has_private_values = kernel.twin.as_ref().is_some_and(|it| it.has_private_values);
         // Only rewritten PTX is seen into.
-        let is_looked_into = self.looks_inside || (self.uninit && has_private_values);
-        let form = is_looked_into.then(|| self.rewritten_form(launch, call)).flatten();
-        let may_part_lanes = form.is_some_and(|it| self.may_part_lanes(it));
-        let form = form.filter(|_| !may_part_lanes);
+        let probed = self.probed_form(launch, call);
+        let mut form = probed;
         if self.uninit && has_private_values && form.is_none() {
-            self.shadow_as_is().note_limitation(Limitation::UninitPrivateValues);
-        }
-        if self.looks_inside && form.is_none() {
-            self.inside.note_unwatched(kernel, may_part_lanes);
+            form = self.rewritten_form(launch, call, 0).filter(|it| !self.may_part_lanes(it));
+            if form.is_none() {
+                self.shadow_as_is().note_limitation(Limitation::UninitPrivateValues);
+            }
         }
         if let Some(form) = form.or_else(|| is_needed.then(|| self.recording_form(launch, call))?) {
             kernel.recorded.fetch_add(1, Ordering::Relaxed);
             return match form.twin.as_ref().is_some_and(|twin| twin.patched.is_some()) {
                 true => self.launch_marked(position.stream, (launch, form), call, start),
-                false => self.launch_recorded(position.stream, (launch, form), call, start),
+                false => self.launch_recorded(
+                    position.stream,
+                    (launch, form),
+                    probed.is_some(),
+                    call,
+                    start,
+                ),
             };
         }
         // A kernel that stays on the device can be told of memory that is allocated later.
@@ -179,6 +181,20 @@ impl Watch {
         started.result
     }
 
+    /// The form of the kernel that finds races inside this launch, if the launch needs one and can have it.
+    fn probed_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
+        if !self.looks_inside || !self.inside.needs_probes(launch) {
+            return None;
+        }
+        let form = self.rewritten_form(launch, call, abi::INSIDE);
+        let may_part_lanes = form.is_some_and(|it| self.may_part_lanes(it));
+        if form.is_none() || may_part_lanes {
+            self.inside.note_unwatched(launch.kernel, may_part_lanes);
+            return None;
+        }
+        form
+    }
+
     /// The form of the kernel that records this launch best: by marks, unless its PTX sees more.
     fn recording_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
         let Request { kernels, context, kernel, .. } = *launch;
@@ -197,7 +213,7 @@ impl Watch {
             || self.uninit && self.may_load_unwritten(&Request { kernel: marked, ..*launch });
         if kernel.has_ptx
             && (checks_less || needs_values())
-            && let Some(watched) = self.rewritten_form(launch, call)
+            && let Some(watched) = self.rewritten_form(launch, call, 0)
         {
             return Some(watched).filter(|it| !self.may_part_lanes(it)).or(Some(marked));
         }
@@ -218,13 +234,19 @@ impl Watch {
         kernel.twin.as_ref().is_some_and(|twin| twin.assumes_convergence) && !self.cuda.is_simulated
     }
 
-    fn rewritten_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
+    /// `more_flags` are the rewriter's, beside those that the run gives every such form.
+    fn rewritten_form<'a>(
+        &self,
+        launch: &Request<'a>,
+        call: &Call,
+        more_flags: u32,
+    ) -> Option<&'a Kernel> {
         let Request { kernels, context, kernel, .. } = *launch;
         if !kernel.has_ptx || (self.records.get(context).is_none() && !self.may_load()) {
             return None;
         }
         let recording = Recording::Rewritten {
-            flags: self.flags(),
+            flags: self.flags() | more_flags,
             address: self.record(context).ok()?.address(),
         };
         kernels.watched(context, kernel, call, recording, || self.may_load())
@@ -232,7 +254,7 @@ impl Watch {
 
     /// The form that keeps a record in rewritten PTX, if that cannot change its result.
     pub(super) fn watched_form<'a>(&self, launch: &Request<'a>, call: &Call) -> Option<&'a Kernel> {
-        let watched = self.rewritten_form(launch, call)?;
+        let watched = self.rewritten_form(launch, call, 0)?;
         if self.may_part_lanes(watched) {
             self.shadow_as_is().note_limitation(Limitation::ConvergentKernel);
             return None;
@@ -271,6 +293,7 @@ impl Watch {
         &self,
         ordered: Stream,
         (launch, kernel): (&Request, &Kernel),
+        is_probed: bool,
         call: &Call,
         start: impl FnOnce(&Request) -> Started,
     ) -> CUresult {
@@ -288,7 +311,7 @@ impl Watch {
         let probes = OnceCell::new();
         let arm = |roots: &[Root]| {
             let (record, twin) = record.as_ref().zip(twin)?;
-            let arm_probes = || self.inside.arm(launch, twin, roots, self.looks_inside);
+            let arm_probes = || self.inside.arm(launch, twin, roots, is_probed);
             probes.get_or_init(|| cuda.outside_capture(arm_probes));
             let most_bytes = record.most_span_bytes(launch.shape.threads());
             let wants = Wants {
@@ -317,7 +340,7 @@ impl Watch {
         probes
             .iter()
             .for_each(|probes| self.inside.report(probes, has_finished, call, kernel.id, id));
-        if self.looks_inside && result.is_ok() && twin.is_none() {
+        if is_probed && result.is_ok() && twin.is_none() {
             self.inside.note_not_looked_into("the driver would not launch them with those checks");
         }
         let harvest = gathered.filter(|_| has_finished).and_then(|(record, spans)| {

@@ -30,7 +30,7 @@ pub(super) struct Shared<'a> {
     pub unchecked: BTreeSet<String>,
     /// For each function with a body, the parameters whose bounds it is passed.
     pub callees: FxHashMap<&'a str, Vec<usize>>,
-    /// Under `--races`, unless the kernel cannot be looked into.
+    /// For a twin that looks inside its launches.
     pub probes: Option<inside::Probes<'a>>,
     pub private: inside::PrivateMemory<'a>,
     symbol_indices: FxHashMap<Symbol, usize>,
@@ -134,7 +134,7 @@ impl Instrumenter for Source {
 
         let decoded: Vec<_> = analyses.iter().map(|analysis| &analysis.decoded).collect();
         let private = inside::PrivateMemory::of(&decoded, &reach.variables);
-        let (probes, probed) = inside::plan(&decoded, &private, options.watch);
+        let (probes, probed) = inside::plan(&decoded, &private, options.watch)?;
         let mut shared = Shared {
             source: self,
             plan: Plan {

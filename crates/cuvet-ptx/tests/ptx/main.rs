@@ -5,6 +5,7 @@ mod lanes;
 mod linking;
 mod passes;
 mod pointers;
+mod proofs;
 mod rounding;
 mod tools;
 mod twins;

@@ -1,7 +1,7 @@
 //! The IR, and what the passes over it make. `CUVET_UPDATE=1` rewrites the snapshots.
 
 use cuvet_abi::{Instrumenter, Options};
-use cuvet_ptx::check::inside::{Around, PrivateMemory, Probes};
+use cuvet_ptx::check::inside::{Around, PrivateMemory, Probes, Prospect};
 use cuvet_ptx::check::{Source, watch};
 use cuvet_ptx::ir::{Function, Op};
 use cuvet_testing::assert_is_current;
@@ -54,9 +54,10 @@ fn refusal(body: &str) -> Option<String> {
     let text = format!(
         ".version 8.0 .target sm_90 .address_size 64 .entry k() {{ .reg .b32 %r; .reg .b64 %d; {body} ret; }}"
     );
-    let options = Options { watch: watch::abi::INSIDE, ..Options::default() };
-    let twin = Source::new(cuvet_ptx::parse(&text).unwrap()).twin("k", &options).unwrap();
-    twin.plan.probed.unwrap().refusal
+    match Source::new(cuvet_ptx::parse(&text).unwrap()).prospect("k").unwrap() {
+        Prospect::Refused(reason) => Some(reason),
+        _ => None,
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use cuvet_driver::*;
 use cuvet_ledger::Limitation;
 use cuvet_ledger::event::{Call, Event, KernelId, LaunchId};
 use cuvet_ledger::inside::{InsideFault, Misstep};
+use cuvet_ptx::check::inside::Prospect;
 
 use super::hang::Waits;
 use super::layout::{Layout, Needs, written_buffers};
@@ -66,6 +67,18 @@ impl Inside {
         self.limit(Limitation::NotLookedInto { reason: reason.into() });
     }
 
+    /// Whether the launch needs probes, and its kernel may have them.
+    pub fn needs_probes(&self, launch: &Request) -> bool {
+        match launch.prospect() {
+            Prospect::Refused(reason) => {
+                self.note_not_looked_into(reason);
+                false
+            }
+            Prospect::Probed => true,
+            Prospect::Outlined(outline) => !launch.is_cleared_by(outline),
+        }
+    }
+
     /// For a kernel that runs without its probes. With `may_part_lanes`, it has them and must not use them.
     pub fn note_unwatched(&self, kernel: &Kernel, may_part_lanes: bool) {
         self.note_not_looked_into(match &kernel.twin {
@@ -106,9 +119,6 @@ impl Inside {
         finds_races: bool,
     ) -> Option<Armed> {
         let probed = twin.probed.as_ref()?;
-        if let Some(reason) = &probed.refusal {
-            self.note_not_looked_into(reason);
-        }
         for omitted in &probed.omissions {
             self.limit(Limitation::LookedIntoPartly { omitted: omitted.clone() });
         }

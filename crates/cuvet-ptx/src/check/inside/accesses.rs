@@ -29,12 +29,7 @@ pub fn settle_space(functions: &[&Function], all: &mut [Kinds], space: u32) -> O
             }
         }
     }
-    let may_race = |one: u32, other: u32| {
-        let is_too_narrow =
-            space == IN_GLOBAL && (one | other) & (NARROW | WRITES) == NARROW | WRITES;
-        may_conflict(one, other) || is_too_narrow
-    };
-    if kinds.iter().any(|&one| kinds.iter().any(|&other| may_race(one, other))) {
+    if kinds.iter().any(|&one| kinds.iter().any(|&other| may_race(one, other, space))) {
         let has_strong_writes =
             kinds.iter().any(|kind| kind & (WRITES | STRONG) == WRITES | STRONG);
         let planes = if has_strong_writes { ALL_PLANES } else { PLAIN_PLANES };
@@ -134,6 +129,12 @@ pub fn drop_ordered(intervals: &[Vec<usize>], accesses: &mut Kinds) {
     for (own, _) in accesses.iter_mut().zip(may_race).filter(|(_, may_race)| !may_race) {
         own.iter_mut().for_each(|kind| *kind &= !IN_SHARED);
     }
+}
+
+/// Whether two threads race if they meet in accesses of these kinds, with nothing to order them.
+pub fn may_race(one: u32, other: u32, space: u32) -> bool {
+    let is_too_narrow = space == IN_GLOBAL && (one | other) & (NARROW | WRITES) == NARROW | WRITES;
+    may_conflict(one, other) || is_too_narrow
 }
 
 /// For accesses by threads of one block.

@@ -3,6 +3,7 @@
 //!
 //! `probes` runs the passes over the IR that decide what is checked where. `calls`, `waits` and
 //! `unwritten` write that as PTX. The probes themselves are in `device/inside.cu` of `cuvet-abi`.
+//! `proof` shows that many launches need none.
 
 mod accesses;
 mod calls;
@@ -13,6 +14,7 @@ mod placement;
 mod private;
 mod probe;
 mod probes;
+mod proof;
 mod speculation;
 mod survey;
 mod unwritten;
@@ -20,6 +22,7 @@ mod waits;
 
 use std::sync::LazyLock;
 
+use cuvet_abi::Unsupported;
 use cuvet_abi::inside::{PROBES_PTX, Probed};
 
 use super::watch::abi::{INSIDE, UNINIT};
@@ -30,6 +33,7 @@ pub(super) use calls::Probing;
 pub use private::PrivateMemory;
 pub use probe::{Around, Probe};
 pub use probes::Probes;
+pub use proof::{Launch, Outline, Prospect};
 
 /// The probes of a twin with these flags, and the first draft of its plan. The kernel comes first
 /// among `functions`.
@@ -37,16 +41,14 @@ pub fn plan<'a>(
     functions: &[&ir::Function<'a>],
     private: &PrivateMemory,
     flags: u32,
-) -> (Option<Probes<'a>>, Option<Probed>) {
+) -> Result<(Option<Probes<'a>>, Option<Probed>), Unsupported> {
     let (mut probes, mut probed) = (None, Probed::default());
     if flags & INSIDE != 0 {
-        match Probes::of(functions, private) {
-            Ok((found, plan)) => (probes, probed) = (Some(found), plan),
-            Err(reason) => probed.refusal = Some(reason),
-        }
+        let (found, plan) = Probes::of(functions, private).map_err(Unsupported)?;
+        (probes, probed) = (Some(found), plan);
     }
     probed.follows_shared = flags & UNINIT != 0 && private.follows_shared();
-    (probes, (flags & INSIDE != 0 || probed.follows_shared).then_some(probed))
+    Ok((probes, (flags & INSIDE != 0 || probed.follows_shared).then_some(probed)))
 }
 
 /// Adds the launch's setup, and the probes that `code` calls.

@@ -3,16 +3,21 @@
 use cuvet_abi::inside::*;
 use rustc_hash::FxHashMap;
 
-use super::accesses::{drop_ordered, settle_space};
+use super::accesses::{Kinds, drop_ordered, settle_space};
 use super::grid::has_only_grid_barriers;
 use super::intervals::intervals;
 use super::private::PrivateMemory;
-use super::probe::{Around, features_for};
+use super::probe::{Around, Probe, features_for};
 use super::survey::Survey;
 use crate::ir::{Function, Op};
 
-/// By function and statement.
-pub struct Probes<'a>(FxHashMap<(&'a str, usize), Around<'a>>);
+pub struct Probes<'a> {
+    /// By function and statement.
+    placed: FxHashMap<(&'a str, usize), Around<'a>>,
+    pub(super) kernel_kinds: Kinds,
+    /// Those of a kernel that calls no function.
+    pub(super) intervals: Option<Vec<Vec<usize>>>,
+}
 
 impl<'a> Probes<'a> {
     /// The kernel comes first among `functions`. An error says why it cannot be looked into.
@@ -24,11 +29,10 @@ impl<'a> Probes<'a> {
         let survey = Survey::of(functions, private);
         let mut accesses: Vec<_> = functions.iter().map(|it| survey.accesses(it)).collect();
         let mut probed = Probed { omissions: survey.omissions(functions), ..Probed::default() };
-        if let [kernel] = functions
-            && let Some(intervals) = intervals(kernel, &survey)
-        {
-            drop_ordered(&intervals, &mut accesses[0]);
-            if has_only_grid_barriers(kernel, &intervals) {
+        let intervals = if let [kernel] = functions { intervals(kernel, &survey) } else { None };
+        if let Some(intervals) = &intervals {
+            drop_ordered(intervals, &mut accesses[0]);
+            if has_only_grid_barriers(functions[0], intervals) {
                 probed.features |= HAS_ONLY_GRID_BARRIERS;
             }
         }
@@ -36,7 +40,7 @@ impl<'a> Probes<'a> {
         probed.global = settle_space(functions, &mut accesses, IN_GLOBAL);
         let needs_order = probed.shared.is_some() || probed.global.is_some();
 
-        let mut all = FxHashMap::default();
+        let mut placed = FxHashMap::default();
         for (function, accesses) in functions.iter().zip(&accesses) {
             for (index, around) in survey.place(function, accesses, needs_order).enumerate() {
                 for probe in around.before.iter().chain(&around.after) {
@@ -45,15 +49,19 @@ impl<'a> Probes<'a> {
                 if !(around.reads.is_empty() && around.before.is_empty() && around.after.is_empty())
                 {
                     let statement = function.instructions[index].statement;
-                    all.insert((function.syntax.name.as_str(), statement), around);
+                    placed.insert((function.syntax.name.as_str(), statement), around);
                 }
             }
         }
-        Ok((Self(all), probed))
+        Ok((Self { placed, kernel_kinds: accesses.swap_remove(0), intervals }, probed))
     }
 
     pub fn around(&self, function: &'a str, statement: usize) -> Option<&Around<'a>> {
-        self.0.get(&(function, statement))
+        self.placed.get(&(function, statement))
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Probe<'a>> {
+        self.placed.values().flat_map(|around| around.before.iter().chain(&around.after))
     }
 }
 
