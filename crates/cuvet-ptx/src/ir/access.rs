@@ -2,11 +2,13 @@
 
 use cuvet_ledger::event::Operation;
 
+use super::modifiers::Modifiers;
+use super::opcode::Opcode::{self, *};
 use super::registers::{Registers, Width};
 use crate::ast::{Instruction, Number, Operand, Space, type_size};
 
 /// These take an address and never fault on it.
-const HARMLESS: [&str; 5] = ["prefetch", "prefetchu", "createpolicy", "applypriority", "fence"];
+const HARMLESS: [Opcode; 5] = [Prefetch, Prefetchu, Createpolicy, Applypriority, Fence];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Size {
@@ -28,6 +30,12 @@ pub enum Size {
         step: u32,
         last: u32,
     },
+}
+
+impl Access {
+    pub fn writes(&self) -> bool {
+        self.operation != Operation::Read
+    }
 }
 
 impl Size {
@@ -62,9 +70,13 @@ pub struct Access {
 }
 
 /// `None` where the instruction touches memory in a way that is not known.
-pub(super) fn accesses(instruction: &Instruction, registers: &Registers) -> Option<Vec<Access>> {
-    let opcode = instruction.opcode.as_str();
-    let mut spaces = instruction.spaces();
+pub(super) fn accesses(
+    instruction: &Instruction,
+    opcode: Opcode,
+    modifiers: &Modifiers,
+    registers: &Registers,
+) -> Option<Vec<Access>> {
+    let mut spaces = modifiers.spaces.iter().copied();
     let (first_space, second_space) = (spaces.next(), spaces.next());
     let addresses: Vec<_> = instruction
         .operands
@@ -80,7 +92,7 @@ pub(super) fn accesses(instruction: &Instruction, registers: &Registers) -> Opti
     };
     let only = |size, align, operation| Some(vec![access(0, first_space, size, align, operation)?]);
     let uses_descriptor =
-        instruction.has("tensor") || (opcode == "wgmma" && instruction.has("mma_async"));
+        instruction.has("tensor") || (opcode == Wgmma && instruction.has("mma_async"));
     if HARMLESS.contains(&opcode)
         || instruction.has("prefetch")
         || first_space == Some(Space::Param)
@@ -94,26 +106,20 @@ pub(super) fn accesses(instruction: &Instruction, registers: &Registers) -> Opti
     }
     match opcode {
         _ if addresses.is_empty() => Some(Vec::new()),
-        "ld" | "ldu" | "st" | "atom" | "red"
-            if addresses.len() == 1 && !instruction.has("bulk") =>
-        {
-            let lanes = [("v2", 2), ("v4", 4), ("v8", 8)]
-                .iter()
-                .find(|(name, _)| instruction.has(name))
-                .map_or(1, |lanes| lanes.1);
-            let size = instruction.element_size()? * lanes;
+        Ld | Ldu | St | Atom | Red if addresses.len() == 1 && !instruction.has("bulk") => {
+            let size = modifiers.value_bytes()?;
             let operation = match opcode {
-                "st" => Operation::Write,
-                "atom" | "red" => Operation::Atomic,
+                St => Operation::Write,
+                Atom | Red => Operation::Atomic,
                 _ => Operation::Read,
             };
             only(Size::Fixed(size), size, operation)
         }
         // It leaves undefined data, as a write would.
-        "discard" => only(Size::Fixed(128), 128, Operation::Write),
-        "mbarrier" => only(Size::Fixed(8), 8, Operation::Atomic),
-        "cp" if instruction.has("mbarrier") => only(Size::Fixed(8), 8, Operation::Atomic),
-        "cp" => {
+        Discard => only(Size::Fixed(128), 128, Operation::Write),
+        Mbarrier => only(Size::Fixed(8), 8, Operation::Atomic),
+        Cp if instruction.has("mbarrier") => only(Size::Fixed(8), 8, Operation::Atomic),
+        Cp => {
             let size = size_of_operand(instruction.operands.get(2)?)?;
             let (read, align) = match size {
                 _ if instruction.has("bulk") => (size.clone(), 16),
@@ -129,18 +135,40 @@ pub(super) fn accesses(instruction: &Instruction, registers: &Registers) -> Opti
                 access(0, first_space, size, align, write)?,
             ])
         }
-        "ldmatrix" | "stmatrix" if instruction.has("m8n8") && instruction.has("b16") => {
+        Ldmatrix | Stmatrix if instruction.has("m8n8") && instruction.has("b16") => {
             let lanes = [("x1", 8), ("x2", 16)].into_iter().find(|(name, _)| instruction.has(name));
             let size = lanes.map_or(Size::Fixed(16), |(_, lanes)| Size::Rows { lanes });
-            only(size, 16, if opcode == "ldmatrix" { Operation::Read } else { Operation::Write })
+            only(size, 16, if opcode == Ldmatrix { Operation::Read } else { Operation::Write })
         }
-        "wmma" => only(
+        Wmma => only(
             matrix_extent(instruction)?,
             1,
             if instruction.has("load") { Operation::Read } else { Operation::Write },
         ),
         _ => None,
     }
+}
+
+pub(super) fn parameter_access(
+    instruction: &Instruction,
+    opcode: Opcode,
+    modifiers: &Modifiers,
+) -> Option<Access> {
+    let (operand, operation) = match (opcode, &modifiers.spaces[..]) {
+        (Ld, [Space::Param]) => (1, Operation::Read),
+        (St, [Space::Param]) => (0, Operation::Write),
+        _ => return None,
+    };
+    let Operand::Address { base, offset } = instruction.operands.get(operand)? else { return None };
+    let (space, size) = (Some(Space::Param), modifiers.value_bytes()?);
+    Some(Access {
+        base: base.clone(),
+        offset: *offset,
+        space,
+        size: Size::Fixed(size),
+        align: size,
+        operation,
+    })
 }
 
 fn size_of_operand(operand: &Operand) -> Option<Size> {

@@ -3,11 +3,12 @@
 use cuvet_abi::Unsupported;
 use rustc_hash::FxHashMap;
 
-use super::access::accesses;
+use super::access::{accesses, parameter_access};
 use super::registers::Registers;
-use super::syntax::Call;
+use super::syntax;
 use super::{
-    Barrier, Function, Instruction, Op, Order, Scope, Shuffle, ShuffleMode, Strength, Value,
+    Barrier, Function, Instruction, Modifiers, Op, Opcode, Order, Scope, Shuffle, ShuffleMode,
+    Strength, Value,
 };
 use crate::ast::{self, Number, Operand, Space, Statement};
 
@@ -52,9 +53,9 @@ const PRIVATE: [&str; 33] = [
 type Constants<'a> = FxHashMap<&'a str, Option<i64>>;
 
 impl<'a> Function<'a> {
-    /// Fails only where a register's declaration is of a kind that is not supported.
+    /// Fails only where its switches are too large.
     pub fn decode(syntax: &'a ast::Function) -> Result<Self, Unsupported> {
-        let (declared, constants) = (Registers::of(syntax)?, constants(syntax));
+        let (declared, constants) = (Registers::scalars(syntax), constants(syntax));
         let (mut registers, mut numbers) = (Vec::new(), FxHashMap::default());
         let mut number_all = |names: Vec<&'a str>| {
             let number = |name| {
@@ -65,17 +66,24 @@ impl<'a> Function<'a> {
             };
             Vec::from_iter(names.into_iter().filter_map(number))
         };
-        let (mut instructions, mut is_widened) = (Vec::new(), false);
+        let (mut instructions, mut is_widened, mut position) = (Vec::new(), false, None);
         for (statement, own) in syntax.statements().iter().enumerate() {
             match own {
                 Statement::Pragma(text) => is_widened |= text.starts_with("used_bytes_mask"),
+                Statement::Loc(loc) => position = Some(loc.at),
                 Statement::Instruction(own) => {
-                    let op = op_of(own, &constants, std::mem::take(&mut is_widened));
+                    let opcode = Opcode::named(&own.opcode);
+                    let modifiers = Modifiers::of(opcode, &own.modifiers);
+                    let op = op_of(own, opcode, &constants, std::mem::take(&mut is_widened));
                     instructions.push(Instruction {
                         syntax: own,
                         statement,
                         op: op.unwrap_or(Op::Opaque),
-                        accesses: accesses(own, &declared),
+                        accesses: accesses(own, opcode, &modifiers, &declared),
+                        parameter_access: parameter_access(own, opcode, &modifiers),
+                        position,
+                        opcode,
+                        modifiers,
                         results: number_all(own.results()),
                         inputs: number_all(own.inputs()),
                     });
@@ -83,13 +91,14 @@ impl<'a> Function<'a> {
                 _ => {}
             }
         }
-        let (blocks, missing_labels) = super::graph::blocks(syntax, &instructions);
-        Ok(Self { syntax, registers, instructions, blocks, missing_labels })
+        let (blocks, bad_labels) = super::graph::blocks(syntax, &instructions)?;
+        Ok(Self { syntax, registers, instructions, blocks, bad_labels })
     }
 }
 
 fn constants(function: &ast::Function) -> Constants<'_> {
-    let mut constants = Constants::default();
+    // A parameter in a register comes with the caller's value.
+    let mut constants: Constants = function.params.iter().map(|it| (&*it.name, None)).collect();
     for instruction in function.instructions() {
         let number = match (instruction.opcode.as_str(), &instruction.operands[..]) {
             ("mov", [Operand::Name(_), Operand::Number(Number::Int(number))]) => Some(*number),
@@ -137,21 +146,27 @@ fn order(instruction: &ast::Instruction) -> Order {
 }
 
 /// `None` for an instruction that is not known.
-fn op_of<'a>(it: &'a ast::Instruction, constants: &Constants, is_widened: bool) -> Option<Op<'a>> {
+fn op_of<'a>(
+    it: &'a ast::Instruction,
+    opcode: Opcode,
+    constants: &Constants,
+    is_widened: bool,
+) -> Option<Op<'a>> {
+    use Opcode::*;
     let first_name = || it.operands.first()?.name();
-    Some(match it.opcode.as_str() {
-        "ld" | "st" if it.spaces().next() == Some(Space::Param) => Op::Compute,
-        "st" | "red" if it.has("async") || it.has("bulk") => Op::Transfer,
-        "ld" | "ldu" => Op::Load { order: order(it), is_widened },
-        "st" => Op::Store(order(it)),
-        "atom" if it.has("cas") => Op::CompareAndSwap(order(it)),
-        "atom" if it.has("exch") => Op::Exchange(order(it)),
-        "atom" | "red" => Op::Update(order(it)),
+    Some(match opcode {
+        Ld | St if it.spaces().next() == Some(Space::Param) => Op::Compute,
+        St | Red if it.has("async") || it.has("bulk") => Op::Transfer,
+        Ld | Ldu => Op::Load { order: order(it), is_widened },
+        St => Op::Store(order(it)),
+        Atom if it.has("cas") => Op::CompareAndSwap(order(it)),
+        Atom if it.has("exch") => Op::Exchange(order(it)),
+        Atom | Red => Op::Update(order(it)),
         // A fence between proxies orders one thread's own accesses.
-        "fence" | "membar" if it.modifiers.first()?.starts_with("proxy") => Op::Compute,
-        "fence" | "membar" => Op::Fence(scope(it)?),
-        "bar" | "barrier" => barrier(it, constants)?,
-        "mbarrier" => {
+        Fence | Membar if it.modifiers.first()?.starts_with("proxy") => Op::Compute,
+        Fence | Membar => Op::Fence(scope(it)?),
+        Bar | Barrier => barrier(it, constants)?,
+        Mbarrier => {
             let scope = scope(it).unwrap_or(Scope::Block);
             match it.modifiers.first()?.as_str() {
                 "arrive" | "arrive_drop" | "complete_tx" => Op::Arrive(scope),
@@ -161,19 +176,19 @@ fn op_of<'a>(it: &'a ast::Instruction, constants: &Constants, is_widened: bool) 
                 _ => return None,
             }
         }
-        "shfl" | "vote" | "match" | "redux" | "elect" => meeting(it, constants)?,
+        Shfl | Vote | Match | Redux | Elect => meeting(it, constants)?,
         _ if it.is_warp_wide() => Op::Matrix,
-        "wgmma" | "tcgen05" | "setmaxnreg" => Op::WarpGroup,
-        "cp" => copy(it)?,
-        "tex" | "tld4" | "suld" => Op::Fetch,
-        "sust" | "sured" | "discard" | "tensormap" => Op::Transfer,
-        "mapa" => Op::MapShared,
-        "call" => Op::Call { target: Call::of(it)?.target },
-        "bra" => Op::Branch { target: first_name()? },
-        "brx" => Op::Switch { targets: it.operands.get(1)?.name()? },
-        "ret" => Op::Return,
-        "exit" | "trap" => Op::Exit,
-        opcode if it.has_arithmetic_opcode() || PRIVATE.contains(&opcode) => Op::Compute,
+        Wgmma | Tcgen05 | Setmaxnreg => Op::WarpGroup,
+        Cp => copy(it)?,
+        Tex | Tld4 | Suld => Op::Fetch,
+        Sust | Sured | Discard | Tensormap => Op::Transfer,
+        Mapa => Op::MapShared,
+        Call => Op::Call { target: syntax::Call::of(it)?.target },
+        Bra => Op::Branch { target: first_name()? },
+        Brx => Op::Switch { targets: it.operands.get(1)?.name()? },
+        Ret => Op::Return,
+        Exit | Trap => Op::Exit,
+        _ if it.has_arithmetic_opcode() || PRIVATE.contains(&it.opcode.as_str()) => Op::Compute,
         _ => return None,
     })
 }
@@ -211,16 +226,15 @@ fn meeting<'a>(it: &'a ast::Instruction, constants: &Constants) -> Option<Op<'a>
         ("bfly", ShuffleMode::Butterfly),
         ("idx", ShuffleMode::Index),
     ];
-    if !it.has("sync") {
-        return Some(Op::Meet { mask: Value::Constant(-1), shuffle: None });
-    }
     let mut shuffle = None;
-    if let ("shfl", [_, _, lane, bounds, _]) = (it.opcode.as_str(), &it.operands[..]) {
+    if let ("shfl", [_, _, lane, bounds, ..]) = (it.opcode.as_str(), &it.operands[..]) {
         let (_, mode) = MODES.into_iter().find(|(name, _)| it.has(name))?;
         let (lane, bounds) = (value(lane, constants)?, value(bounds, constants)?);
         shuffle = Some(Shuffle { mode, lane, bounds });
     }
-    Some(Op::Meet { mask: value(it.operands.last()?, constants)?, shuffle })
+    let mask =
+        if it.has("sync") { value(it.operands.last()?, constants)? } else { Value::Constant(-1) };
+    Some(Op::Meet { mask, shuffle })
 }
 
 fn copy(it: &ast::Instruction) -> Option<Op<'static>> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use cuvet_abi::Unsupported;
 use rustc_hash::FxHashMap;
 
-use crate::ast::{Function, Space, type_size};
+use crate::ast::{Function, Space, Variable, type_size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -39,16 +39,25 @@ pub struct Registers {
     added: [u32; WIDTHS.len()],
 }
 
+fn declared(function: &Function) -> impl Iterator<Item = &Variable> {
+    let all = function.declarations().chain(&function.params).chain(&function.returns);
+    all.filter(|variable| variable.space == Space::Reg)
+}
+
 impl Registers {
+    /// Fails where one is a vector, which no pass follows.
     pub fn of(function: &Function) -> Result<Self, Unsupported> {
+        match declared(function).find(|register| register.lanes > 1) {
+            Some(vector) => Err(Unsupported(format!("`{}` is a vector register", vector.name))),
+            None => Ok(Self::scalars(function)),
+        }
+    }
+
+    pub(super) fn scalars(function: &Function) -> Self {
         let ranges = WIDTHS.iter().map(|(width, _, prefix)| (prefix.to_string(), *width)).collect();
         let mut registers = Self { single: FxHashMap::default(), ranges, added: [0; WIDTHS.len()] };
-        let all = function.declarations().chain(&function.params).chain(&function.returns);
-        for register in all.filter(|variable| variable.space == Space::Reg) {
+        for register in declared(function).filter(|register| register.lanes == 1) {
             let width = match type_size(&register.ty) {
-                _ if register.lanes > 1 => {
-                    return Err(Unsupported(format!("`{}` is a vector register", register.name)));
-                }
                 None => Width::Predicate,
                 Some(size) => WIDTHS[1 + size.ilog2() as usize].0,
             };
@@ -59,7 +68,7 @@ impl Registers {
             };
             names.insert(register.name.clone(), width);
         }
-        Ok(registers)
+        registers
     }
 
     /// `None` for anything but an ordinary register.

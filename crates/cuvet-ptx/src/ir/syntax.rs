@@ -61,7 +61,7 @@ impl Instruction {
     }
 
     /// The names written, in order, sinks (`_`) included.
-    pub(crate) fn results(&self) -> Vec<&str> {
+    pub fn results(&self) -> Vec<&str> {
         let mut names = Vec::new();
         if self.has_result() {
             self.operands[0].for_each_name(&mut |name| names.push(name));

@@ -3,6 +3,7 @@
 //! Threads that have left the kernel do not count, so an early return makes nothing divergent. In
 //! doubt, a value or a block is divergent.
 
+use super::Opcode::{Activemask, Addc, Alloca, Madc, Stackrestore, Stacksave, Subc};
 use super::{BlockId, Dominators, Function, Instruction, Op, Register, Strength};
 use crate::ast::Space;
 
@@ -113,7 +114,7 @@ fn without_early_returns(function: &Function) -> Vec<Vec<BlockId>> {
 fn is_divergent_by_itself(function: &Function, instruction: &Instruction) -> bool {
     let syntax = instruction.syntax;
     match instruction.op {
-        Op::Compute if syntax.opcode.starts_with("stack") || syntax.opcode == "alloca" => true,
+        Op::Compute if matches!(instruction.opcode, Alloca | Stacksave | Stackrestore) => true,
         // A parameter that the function declares holds a call's result.
         Op::Compute if syntax.is_on_parameter("ld") => {
             let base = syntax.address().map(|(base, _)| base);
@@ -123,14 +124,14 @@ fn is_divergent_by_itself(function: &Function, instruction: &Instruction) -> boo
         Op::Compute => {
             let names = syntax.inputs().into_iter().filter(|name| name.starts_with('%'));
             let is_uniform = |name: &&str| UNIFORM_SPECIALS.iter().any(|it| name.starts_with(it));
-            let reads_carry = matches!(syntax.opcode.as_str(), "addc" | "subc" | "madc");
+            let reads_carry = matches!(instruction.opcode, Addc | Subc | Madc);
             let reads_special =
                 names.filter(|it| !is_uniform(it)).count() > instruction.inputs.len();
-            reads_special || reads_carry || syntax.opcode == "activemask"
+            reads_special || reads_carry || instruction.opcode == Activemask
         }
         Op::Load { order, .. } => {
-            let space = syntax.spaces().next();
-            order.strength != Strength::Weak || space.is_none_or(|space| space == Space::Local)
+            let space = instruction.modifiers.spaces.first();
+            order.strength != Strength::Weak || space.is_none_or(|&space| space == Space::Local)
         }
         Op::Branch { .. } | Op::Switch { .. } | Op::Return | Op::Exit => false,
         _ => true,

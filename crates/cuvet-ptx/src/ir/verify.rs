@@ -7,8 +7,8 @@ const BARRIERS: i64 = 16;
 impl Function<'_> {
     /// Says what is wrong with it, if anything.
     pub fn verify(&self) -> Result<(), String> {
-        if let Some(label) = self.missing_labels.first() {
-            return Err(format!("it branches to `{label}`, which it does not define"));
+        if let Some(label) = self.bad_labels.first() {
+            return Err(format!("it branches to `{label}`, which it does not define exactly once"));
         }
         for instruction in &self.instructions {
             if let Some(fault) = self.fault_of(instruction) {

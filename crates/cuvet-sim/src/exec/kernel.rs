@@ -3,7 +3,8 @@
 use super::code::{Code, Layout};
 use super::program::{Source, lock};
 use super::{CompileError, Fault, FaultKind, Launch, Memory, Parameter, decode, run};
-use cuvet_ptx::ast::{Function, Instruction, Linkage, Operand, Space, Variable};
+use cuvet_ptx::ast::{Function, Linkage, Space, Variable};
+use cuvet_ptx::ir::Call;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
@@ -138,7 +139,7 @@ impl<'a> CallGraph<'a> {
                 continue;
             };
             graph.allocates |= instruction.opcode == "alloca";
-            let Some(target) = call_target(instruction) else { continue };
+            let Some(Call { target, .. }) = Call::of(instruction) else { continue };
             match source.function(target) {
                 None => graph.indirect = true,
                 Some((_, callee)) if callee.body.is_none() || callee.is_kernel => {}
@@ -154,10 +155,6 @@ impl<'a> CallGraph<'a> {
         }
         graph
     }
-}
-
-fn call_target(instruction: &Instruction) -> Option<&str> {
-    (instruction.opcode == "call").then(|| instruction.operands.iter().find_map(Operand::name))?
 }
 
 /// Where each shared variable lies in a block's shared memory.

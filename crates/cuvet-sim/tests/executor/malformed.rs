@@ -31,7 +31,8 @@ fn mistakes_and_excesses_are_invalid() {
         ("mov.u32 %r16, 0;", "`%r16` is not a declared register"),
         ("mov.u32 %r3, nothing;", "`nothing` is not declared"),
         ("mov.u32 7, %i;", "the destination is not a register"),
-        ("bra NOWHERE;", "no label `NOWHERE`"),
+        ("bra NOWHERE;", "`NOWHERE`, which it does not define"),
+        ("TWICE: TWICE: bra TWICE;", "`TWICE`"),
         (".local .b8 vast[4000000000][4000000000];", "bytes of local memory"),
         (".shared .b8 vast[4000000000];", "bytes of shared memory"),
     ] {

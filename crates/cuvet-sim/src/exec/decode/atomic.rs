@@ -6,6 +6,7 @@ use super::{Decoded, Decoder};
 use crate::exec::lanes::{WARP, lanes};
 use crate::exec::run::Window;
 use crate::exec::softfloat::{Exact, F32};
+use cuvet_ptx::ir::{Op, Opcode};
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -91,22 +92,19 @@ fn update(name: &str, ty: Ty) -> Option<Update> {
 
 impl Decoder<'_, '_> {
     pub(super) fn atomic(&mut self) -> Decoded {
-        let (window, count, ty) = (self.window(), self.vector_length(), self.ty(Ty::is_data)?);
-        self.ordering();
+        let (count, ty) = (self.vector_length(), self.ty(Ty::is_data)?);
         self.flag("noftz");
         let Some(update) = self.take(|name| update(name, ty)) else { return self.unsupported() };
-        self.require(self.modifiers.is_empty())?;
-        let (d, address, b, c) =
-            match (self.opcode, self.instruction.has("cas"), self.memory_operands()) {
-                ("red", false, [address, b]) => (None, address, b, b),
-                ("atom", false, [d, address, b]) => (Some(d), address, b, b),
-                ("atom", true, [d, address, b, c]) => (Some(d), address, b, c),
-                (opcode, is_cas, _) => {
-                    return self
-                        .miscounted(2 + usize::from(opcode == "atom") + usize::from(is_cas));
-                }
-            };
-        let (access, _) = self.access(address, window, count as u32 * ty.bits / 8, true)?;
+        let (access, _) = self.only_access()?;
+        self.require_all_taken()?;
+        let (has_result, is_swap) =
+            (self.opcode == Opcode::Atom, matches!(self.instruction.op, Op::CompareAndSwap(_)));
+        let (d, b, c) = match (has_result, is_swap, self.memory_operands()) {
+            (false, false, [_, b]) => (None, b, b),
+            (true, false, [d, _, b]) => (Some(d), b, b),
+            (true, true, [d, _, b, c]) => (Some(d), b, c),
+            _ => return self.miscounted(2 + usize::from(has_result) + usize::from(is_swap)),
+        };
         let (b, c) = (self.elements(b, count, ty, false)?, self.elements(c, count, ty, false)?);
         let results = d.map_or(Ok(Vec::new()), |d| self.elements(d, count, ty, true))?;
         let style = Style::plain(ty.format().unwrap_or(F32));

@@ -2,6 +2,7 @@
 
 use super::types::Ty;
 use super::{Decoded, Decoder};
+use cuvet_ptx::ir::Opcode;
 
 const NOT_FOUND: u64 = u32::MAX as u64;
 
@@ -14,13 +15,13 @@ impl Decoder<'_, '_> {
     pub(super) fn logic(&mut self) -> Decoded {
         let ty = self.ty(|ty| ty.is_integer() || ty == Ty::PRED)?;
         match self.opcode {
-            "and" => self.compute(ty, &[ty; 2], |[a, b, ..]| a & b),
-            "or" => self.compute(ty, &[ty; 2], |[a, b, ..]| a | b),
-            "xor" => self.compute(ty, &[ty; 2], |[a, b, ..]| a ^ b),
-            "not" => self.compute(ty, &[ty], |[a, ..]| !a),
-            "cnot" => self.compute(ty, &[ty], |[a, ..]| (a == 0).into()),
+            Opcode::And => self.compute(ty, &[ty; 2], |[a, b, ..]| a & b),
+            Opcode::Or => self.compute(ty, &[ty; 2], |[a, b, ..]| a | b),
+            Opcode::Xor => self.compute(ty, &[ty; 2], |[a, b, ..]| a ^ b),
+            Opcode::Not => self.compute(ty, &[ty], |[a, ..]| !a),
+            Opcode::Cnot => self.compute(ty, &[ty], |[a, ..]| (a == 0).into()),
             _ => {
-                self.require(self.modifiers.is_empty())?;
+                self.require_all_taken()?;
                 self.compute(ty, &[ty; 4], |[a, b, c, table]| {
                     let as_in = |row: u64, column: u64, bits: u64| {
                         if row & column == 0 { !bits } else { bits }
@@ -37,8 +38,8 @@ impl Decoder<'_, '_> {
     pub(super) fn shift(&mut self) -> Decoded {
         let ty = self.ty(Ty::is_integer)?;
         match self.opcode {
-            "shl" => self.compute(ty, &[ty, Ty::U32], |[a, n, ..]| a.unbounded_shl(n as u32)),
-            "shr" => self
+            Opcode::Shl => self.compute(ty, &[ty, Ty::U32], |[a, n, ..]| a.unbounded_shl(n as u32)),
+            Opcode::Shr => self
                 .compute(ty, &[ty, Ty::U32], move |[a, n, ..]| (ty.number(a) >> n.min(64)) as u64),
             _ => {
                 let is_left = self.one_of(&["l", "r"])? == "l";
@@ -55,12 +56,12 @@ impl Decoder<'_, '_> {
         let ty = self.ty(Ty::is_integer)?;
         let spare = 64 - ty.bits;
         match self.opcode {
-            "popc" => self.compute(Ty::U32, &[ty], |[a, ..]| a.count_ones().into()),
-            "clz" => self.compute(Ty::U32, &[ty], move |[a, ..]| {
+            Opcode::Popc => self.compute(Ty::U32, &[ty], |[a, ..]| a.count_ones().into()),
+            Opcode::Clz => self.compute(Ty::U32, &[ty], move |[a, ..]| {
                 ((a & ty.mask()).leading_zeros() - spare).into()
             }),
-            "brev" => self.compute(ty, &[ty], move |[a, ..]| a.reverse_bits() >> spare),
-            "bfind" => {
+            Opcode::Brev => self.compute(ty, &[ty], move |[a, ..]| a.reverse_bits() >> spare),
+            Opcode::Bfind => {
                 let from_top = self.flag("shiftamt");
                 self.compute(Ty::U32, &[ty], move |[a, ..]| {
                     let bit = if ty.number(a) < 0 { !a } else { a }.checked_ilog2();
@@ -87,14 +88,16 @@ impl Decoder<'_, '_> {
         // The manual says that positions and lengths are cut to 8 bits; for 64-bit fields they are not.
         let cut = if ty.bits == 64 { NOT_FOUND } else { 0xff };
         match self.opcode {
-            "bfe" => self.compute(ty, &[ty, Ty::U32, Ty::U32], move |[a, position, length, _]| {
-                let shifted = (ty.number(a) >> (position & cut).min(64)) as u64;
-                match (length & cut).min(64) {
-                    0 => 0,
-                    length => Ty::new(ty.kind, length as u32).extend(shifted),
-                }
-            }),
-            "bfi" => {
+            Opcode::Bfe => {
+                self.compute(ty, &[ty, Ty::U32, Ty::U32], move |[a, position, length, _]| {
+                    let shifted = (ty.number(a) >> (position & cut).min(64)) as u64;
+                    match (length & cut).min(64) {
+                        0 => 0,
+                        length => Ty::new(ty.kind, length as u32).extend(shifted),
+                    }
+                })
+            }
+            Opcode::Bfi => {
                 self.compute(ty, &[ty, ty, Ty::U32, Ty::U32], move |[a, b, position, length]| {
                     let place = |bits: u64| bits.unbounded_shl((position & cut) as u32);
                     let field = place(ones(length & cut));
@@ -104,7 +107,7 @@ impl Decoder<'_, '_> {
             opcode => {
                 let clamps = self.one_of(&["clamp", "wrap"])? == "clamp";
                 let limit = move |n: u64| if clamps { n.min(32) } else { n % 32 };
-                if opcode == "bmsk" {
+                if opcode == Opcode::Bmsk {
                     return self
                         .compute(ty, &[Ty::U32; 2], move |[a, b, ..]| ones(limit(b)) << limit(a));
                 }

@@ -4,6 +4,7 @@ use super::types::Ty;
 use super::{Decoded, Decoder, NEXT};
 use crate::exec::code::{Barrier, End};
 use crate::exec::run::{CLUSTER_BARRIER, RANK_SHIFT};
+use cuvet_ptx::ir::Op;
 
 /// The bits of a shared address that say whose it is.
 const RANK_BITS: u64 = u32::MAX as u64 >> RANK_SHIFT << RANK_SHIFT;
@@ -11,8 +12,7 @@ const RANK_BITS: u64 = u32::MAX as u64 >> RANK_SHIFT << RANK_SHIFT;
 impl Decoder<'_, '_> {
     /// A thread counts as having arrived only once it waits.
     pub(super) fn cluster_barrier(&mut self) -> Decoded {
-        self.ordering();
-        if self.one_of(&["arrive", "wait"])? == "wait" {
+        if matches!(self.instruction.op, Op::Wait(_)) {
             let id = self.symbols.constant(Ty::U64, CLUSTER_BARRIER);
             let barrier = Box::new(Barrier { id, threads: None, waits: true, reduction: None });
             self.end = Some(End::Barrier { barrier, next: NEXT });
@@ -22,7 +22,7 @@ impl Decoder<'_, '_> {
 
     /// `mapa`. It changes only the rank's bits, so it serves shared and generic addresses alike.
     pub(super) fn map_address(&mut self) -> Decoded {
-        self.flag("shared::cluster");
+        self.window();
         let ty = self.ty(Ty::is_integer)?;
         let [result, address, rank] = self.operands()?;
         let result = self.destination(result, ty)?;
@@ -42,7 +42,7 @@ impl Decoder<'_, '_> {
 
     /// `getctarank`.
     pub(super) fn rank_of_address(&mut self) -> Decoded {
-        self.flag("shared::cluster");
+        self.window();
         let ty = self.ty(Ty::is_integer)?;
         let [result, address] = self.operands()?;
         let (result, address) = (self.destination(result, Ty::U32)?, self.source(address, ty)?);

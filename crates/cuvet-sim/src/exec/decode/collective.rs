@@ -6,23 +6,22 @@ use crate::exec::code::{Barrier, Collective, End, Reduction};
 use crate::exec::lanes::{Mask, Predicate, Value, WARP, lanes, select};
 use crate::exec::run::Context;
 use cuvet_ptx::ast::Operand;
+use cuvet_ptx::ir::{self, Op, Shuffle, ShuffleMode};
 
 impl<'a> Decoder<'_, 'a> {
-    pub(super) fn barrier(&mut self) -> Decoded {
-        self.flag("cta");
-        self.flag("aligned");
-        if self.flag("cluster") {
-            return self.cluster_barrier();
-        }
-        if self.flag("warp") {
-            let [] = self.member_operands()?;
-            let nothing = self.symbols.constant(Ty::U32, 0);
-            return self.collective(nothing, None, |_, _, _| (0, false));
-        }
-        let kind = self.one_of(&["sync", "arrive", "red"])?;
-        let (mut operands, mut reduction) = (self.instruction.operands.as_slice(), None);
-        if kind == "red" {
-            let [result, middle @ .., vote] = operands else { return self.miscounted(3) };
+    pub(super) fn warp_barrier(&mut self) -> Decoded {
+        let [] = self.member_operands()?;
+        let nothing = self.symbols.constant(Ty::U32, 0);
+        self.collective(nothing, None, |_, _, _| (0, false))
+    }
+
+    pub(super) fn barrier(
+        &mut self,
+        ir::Barrier { id, threads, waits, .. }: ir::Barrier<'a>,
+    ) -> Decoded {
+        let mut reduction = None;
+        if waits && self.one_of(&["sync", "red"])? == "red" {
+            let [result, .., vote] = self.operands else { return self.miscounted(3) };
             let tally: fn(u32, u32) -> u32 = match self.one_of(&["popc", "and", "or"])? {
                 "popc" => |yes, _| yes,
                 "and" => |yes, all| (yes == all).into(),
@@ -30,22 +29,17 @@ impl<'a> Decoder<'_, 'a> {
             };
             let ty = self.ty(|ty| ty == Ty::U32 || ty == Ty::PRED)?;
             let (result, vote) = (self.destination(result, ty)?, self.predicate(vote)?);
-            (operands, reduction) = (middle, Some(Reduction { vote, result, tally }));
+            reduction = Some(Reduction { vote, result, tally });
         }
-        let (id, threads) = match operands {
-            [id] => (self.source(id, Ty::U32)?, None),
-            [id, threads] => (self.source(id, Ty::U32)?, Some(self.source(threads, Ty::U32)?)),
-            _ => return self.miscounted(if kind == "red" { 3 } else { 1 }),
-        };
-        let barrier = Box::new(Barrier { id, threads, waits: kind != "arrive", reduction });
+        let (id, threads) = (self.word(id)?, threads.map(|it| self.word(it)).transpose()?);
+        let barrier = Box::new(Barrier { id, threads, waits, reduction });
         self.end = Some(End::Barrier { barrier, next: NEXT });
         Ok(())
     }
 
     /// The operands before the member mask, which only the `.sync` forms have.
     fn member_operands<const N: usize>(&self) -> Decoded<&'a [Operand; N]> {
-        let (operands, wanted) =
-            (&self.instruction.operands, N + usize::from(self.instruction.has("sync")));
+        let (operands, wanted) = (self.operands, N + usize::from(self.has("sync")));
         let leading = operands.first_chunk().filter(|_| operands.len() == wanted);
         leading.map_or_else(|| self.miscounted(wanted), Ok)
     }
@@ -58,8 +52,8 @@ impl<'a> Decoder<'_, 'a> {
         results: Option<(Value, Option<Predicate>)>,
         answer: impl Fn(&Context, usize, Mask) -> (u64, bool) + Send + Sync + 'static,
     ) -> Decoded {
-        let members = match (self.flag("sync"), self.instruction.operands.last()) {
-            (true, Some(members)) => Some(self.source(members, Ty::U32)?),
+        let members = match (self.flag("sync"), self.instruction.op) {
+            (true, Op::Meet { mask, .. }) => Some(self.word(mask)?),
             _ => None,
         };
         let finish = Box::new(move |context: &mut Context, mask| {
@@ -79,19 +73,19 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
-    pub(super) fn shuffle(&mut self) -> Decoded {
+    pub(super) fn shuffle(&mut self, Shuffle { mode, lane, bounds }: Shuffle<'a>) -> Decoded {
         let ty = self.ty(Ty::is_integer32)?;
         // From the lane, `b` and the segment mask.
-        let partner: fn(i64, i64, i64) -> i64 = match self.one_of(&["up", "down", "bfly", "idx"])? {
-            "up" => |lane, b, _| lane - b,
-            "down" => |lane, b, _| lane + b,
-            "bfly" => |lane, b, _| lane ^ b,
-            _ => |lane, b, segment| lane & segment | b & !segment,
+        let partner: fn(i64, i64, i64) -> i64 = match mode {
+            ShuffleMode::Up => |lane, b, _| lane - b,
+            ShuffleMode::Down => |lane, b, _| lane + b,
+            ShuffleMode::Butterfly => |lane, b, _| lane ^ b,
+            ShuffleMode::Index => |lane, b, segment| lane & segment | b & !segment,
         };
-        let is_up = self.instruction.has("up");
-        let [d, a, b, c] = self.member_operands()?;
+        let is_up = mode == ShuffleMode::Up;
+        let [d, a, _, _] = self.member_operands()?;
         let (results, a) = (self.destination_pair(d, ty)?, self.source(a, ty)?);
-        let (b, c) = (self.source(b, ty)?, self.source(c, ty)?);
+        let (b, c) = (self.word(lane)?, self.word(bounds)?);
         self.collective(a, Some(results), move |context, lane, _| {
             let [b, c] = [b, c].map(|x| x.get(context.registers, lane) as i64);
             let (own, segment) = (lane as i64, c >> 8 & 31);

@@ -9,6 +9,7 @@ use super::{Decoded, Decoder};
 use crate::exec::code::Step;
 use crate::exec::lanes::{ALL, Element, Mask, Predicate, Registers, Value, select_from_all};
 use crate::exec::softfloat::{F32, F64};
+use cuvet_ptx::ir::Opcode;
 use std::cmp::Ordering;
 
 // A comparison is the set of relations for which it is true.
@@ -146,7 +147,7 @@ impl Verdict {
 
 impl Decoder<'_, '_> {
     pub(super) fn compare(&mut self) -> Decoded {
-        let result = if self.opcode == "set" { self.ty(Ty::is_data)? } else { Ty::PRED };
+        let result = if self.opcode == Opcode::Set { self.ty(Ty::is_data)? } else { Ty::PRED };
         let Some(relations) = self.take(relations) else { return self.unsupported() };
         let comparison =
             Comparison { ty: self.ty(Ty::is_data)?, relations, flushes: self.flag("ftz") };
@@ -205,7 +206,7 @@ impl Decoder<'_, '_> {
 
     pub(super) fn choose(&mut self) -> Decoded {
         let ty = self.ty(Ty::is_data)?;
-        if self.opcode == "selp" {
+        if self.opcode == Opcode::Selp {
             return self.compute(
                 ty,
                 &[ty, ty, Ty::PRED],

@@ -73,7 +73,7 @@ impl Decoder<'_, '_> {
         self.one_of(&["sat"])?;
         let to = self.ty(|ty| ty.is_integer() && ty.bits <= 16)?;
         self.ty(|ty| ty == Ty::S32)?;
-        let arity = if self.flag("b32") { 3 } else { 2 };
+        let arity = if self.ty(Ty::is_integer32).is_ok() { 3 } else { 2 };
         self.compute(Ty::U32, &[Ty::S32; 3][..arity], move |[a, b, c, _]| {
             let narrow = |bits| to.saturate(Ty::S32.number(bits)) & to.mask();
             (c << to.bits | narrow(a)) << to.bits | narrow(b)

@@ -3,6 +3,7 @@
 use super::types::Ty;
 use super::{Decoded, Decoder};
 use crate::exec::softfloat::{Exact, F32, F64, Format, Rounding};
+use cuvet_ptx::ir::Opcode;
 
 /// The modifiers that say how an instruction treats its operands and result.
 #[derive(Clone, Copy)]
@@ -100,17 +101,21 @@ impl Decoder<'_, '_> {
         let typed = self.float_type()?;
         let is_approximate = self.option(&["approx", "full"]) == Some("approx");
         let (arity, operation): (_, Operation) = match self.opcode {
-            "add" => (2, |[a, b, ..], rounding| Exact::fma(a, 1.0, b, rounding)),
-            "sub" => (2, |[a, b, ..], rounding| Exact::fma(a, 1.0, -b, rounding)),
-            "mul" => (2, |[a, b, ..], rounding| Exact::fma(a, b, 0f64.copysign(a * b), rounding)),
-            "fma" | "mad" => (3, |[a, b, c, _], rounding| Exact::fma(a, b, c, rounding)),
-            "div" if is_approximate => (2, |[a, b, ..], _| {
+            Opcode::Add => (2, |[a, b, ..], rounding| Exact::fma(a, 1.0, b, rounding)),
+            Opcode::Sub => (2, |[a, b, ..], rounding| Exact::fma(a, 1.0, -b, rounding)),
+            Opcode::Mul => {
+                (2, |[a, b, ..], rounding| Exact::fma(a, b, 0f64.copysign(a * b), rounding))
+            }
+            Opcode::Fma | Opcode::Mad => {
+                (3, |[a, b, c, _], rounding| Exact::fma(a, b, c, rounding))
+            }
+            Opcode::Div if is_approximate => (2, |[a, b, ..], _| {
                 // This is `a * (1 / b)`, and a subnormal reciprocal is flushed.
                 let is_huge = b.abs() > 2f64.powi(126);
                 if is_huge { Err(a * 0f64.copysign(b)) } else { Exact::quotient(a, b) }
             }),
-            "div" => (2, |[a, b, ..], _| Exact::quotient(a, b)),
-            "rcp" => (1, |[a, ..], _| Exact::quotient(1.0, a)),
+            Opcode::Div => (2, |[a, b, ..], _| Exact::quotient(a, b)),
+            Opcode::Rcp => (1, |[a, ..], _| Exact::quotient(1.0, a)),
             _ => (1, |[a, ..], _| Exact::square_root(a)),
         };
         if is_approximate && typed.0 == Ty::F64 {
@@ -123,18 +128,18 @@ impl Decoder<'_, '_> {
         let (ty, style) = self.float_type()?;
         self.one_of(&["approx"])?;
         let operation: Operation = match self.opcode {
-            "rsqrt" if ty == Ty::F64 && style.flushes => {
+            Opcode::Rsqrt if ty == Ty::F64 && style.flushes => {
                 return self.upper_word(|a| 1.0 / a.sqrt());
             }
-            "rsqrt" => |[a, ..], _| Exact::of(1.0 / a.sqrt()),
-            "sin" => |[a, ..], _| Exact::of(a.sin()),
-            "cos" => |[a, ..], _| Exact::of(a.cos()),
-            "lg2" => |[a, ..], _| Exact::of(a.log2()),
-            "ex2" => |[a, ..], _| Exact::of(a.exp2()),
+            Opcode::Rsqrt => |[a, ..], _| Exact::of(1.0 / a.sqrt()),
+            Opcode::Sin => |[a, ..], _| Exact::of(a.sin()),
+            Opcode::Cos => |[a, ..], _| Exact::of(a.cos()),
+            Opcode::Lg2 => |[a, ..], _| Exact::of(a.log2()),
+            Opcode::Ex2 => |[a, ..], _| Exact::of(a.exp2()),
             _ => |[a, ..], _| Exact::of(a.tanh()),
         };
         // The hardware's sine and cosine flush subnormals whatever the instruction says.
-        let flushes = style.flushes || matches!(self.opcode, "sin" | "cos");
+        let flushes = style.flushes || matches!(self.opcode, Opcode::Sin | Opcode::Cos);
         self.rounded((ty, Style { flushes, ..style }), 1, operation)
     }
 
@@ -149,10 +154,10 @@ impl Decoder<'_, '_> {
 
     pub(super) fn float_extreme(&mut self) -> Decoded {
         let (ty, style) = self.float_type()?;
-        let (wants_larger, keeps_nan) = (self.opcode == "max", self.flag("NaN"));
+        let (wants_larger, keeps_nan) = (self.opcode == Opcode::Max, self.flag("NaN"));
         let by_magnitude = self.flag("xorsign") && self.flag("abs");
         let sign = if by_magnitude { style.format.sign() } else { 0 };
-        self.require(self.instruction.operands.len() != 4)?;
+        self.require(self.operands.len() != 4)?;
         self.compute(ty, &[ty; 2], move |operands| {
             ty.each(operands, |[a, b, ..]| {
                 match extreme(style, wants_larger, a & !sign, b & !sign) {
@@ -171,8 +176,9 @@ impl Decoder<'_, '_> {
         let format = style.format;
         let (sign, infinity) = (format.sign(), format.infinity());
         match self.opcode {
-            "abs" | "neg" => {
-                let (kept, flipped) = if self.opcode == "abs" { (!sign, 0) } else { (!0, sign) };
+            Opcode::Abs | Opcode::Neg => {
+                let (kept, flipped) =
+                    if self.opcode == Opcode::Abs { (!sign, 0) } else { (!0, sign) };
                 self.compute(ty, &[ty], move |operands| {
                     ty.each(operands, |[a, ..]| match format.is_nan(a) {
                         true => style.passed_nan(&[a]).unwrap_or(format.nan()),
@@ -180,7 +186,7 @@ impl Decoder<'_, '_> {
                     })
                 })
             }
-            "copysign" => self.compute(ty, &[ty; 2], move |[a, b, ..]| a & sign | b & !sign),
+            Opcode::Copysign => self.compute(ty, &[ty; 2], move |[a, b, ..]| a & sign | b & !sign),
             _ => {
                 let smallest_normal = 1 << infinity.trailing_zeros();
                 // PTX counts zero as normal.

@@ -2,19 +2,20 @@
 
 use super::types::{Kind, Ty};
 use super::{Decoded, Decoder};
+use cuvet_ptx::ir::Opcode;
 
 impl Decoder<'_, '_> {
     pub(super) fn integer(&mut self) -> Decoded {
         let ty = self.ty(|ty| matches!(ty.kind, Kind::Signed | Kind::Unsigned))?;
         let (arity, operation): (_, fn(i128, i128, i128) -> i128) = match self.opcode {
-            "add" => (2, |a, b, _| a + b),
-            "sub" => (2, |a, b, _| a - b),
-            "div" => (2, |a, b, _| a.checked_div(b).unwrap_or(-1)),
-            "rem" => (2, |a, b, _| a.checked_rem(b).unwrap_or(-1)),
-            "min" => (2, |a, b, _| a.min(b)),
-            "max" => (2, |a, b, _| a.max(b)),
-            "abs" => (1, |a, _, _| a.abs()),
-            "neg" => (1, |a, _, _| -a),
+            Opcode::Add => (2, |a, b, _| a + b),
+            Opcode::Sub => (2, |a, b, _| a - b),
+            Opcode::Div => (2, |a, b, _| a.checked_div(b).unwrap_or(-1)),
+            Opcode::Rem => (2, |a, b, _| a.checked_rem(b).unwrap_or(-1)),
+            Opcode::Min => (2, |a, b, _| a.min(b)),
+            Opcode::Max => (2, |a, b, _| a.max(b)),
+            Opcode::Abs => (1, |a, _, _| a.abs()),
+            Opcode::Neg => (1, |a, _, _| -a),
             _ => (3, |a, b, c| (a - b).abs() + c),
         };
         let (saturates, clamps_at_zero) = (self.flag("sat"), self.flag("relu"));
@@ -32,7 +33,7 @@ impl Decoder<'_, '_> {
         let (ty, part) = (self.ty(Ty::is_integer)?, self.one_of(&["lo", "hi", "wide"])?);
         self.require(part != "wide" || ty.bits < 64)?;
         let result = if part == "wide" { Ty::new(ty.kind, 2 * ty.bits) } else { ty };
-        let is_short = self.opcode.ends_with("24");
+        let is_short = matches!(self.opcode, Opcode::Mul24 | Opcode::Mad24);
         let factor = if is_short { Ty::new(ty.kind, 24) } else { ty };
         let shift = match part {
             "hi" if is_short => 16,
@@ -40,7 +41,7 @@ impl Decoder<'_, '_> {
             _ => 0,
         };
         let saturates = self.flag("sat");
-        let arity = if self.opcode.starts_with("mad") { 3 } else { 2 };
+        let arity = if matches!(self.opcode, Opcode::Mad | Opcode::Mad24) { 3 } else { 2 };
         self.compute(result, &[ty, ty, result][..arity], move |[a, b, c, _]| {
             let product = result.extend(product(factor, a, b, shift));
             let sum = result.number(product) + result.number(c);
@@ -51,8 +52,9 @@ impl Decoder<'_, '_> {
     /// `add.cc`, `addc` and their kin.
     pub(super) fn with_carry(&mut self) -> Decoded {
         let ty = self.ty(Ty::is_integer)?;
-        let (carries_in, carries_out) = (self.opcode.ends_with('c'), self.flag("cc"));
-        let (d, a, factor, b) = if self.opcode.starts_with("mad") {
+        let (carries_in, carries_out) =
+            (matches!(self.opcode, Opcode::Addc | Opcode::Subc | Opcode::Madc), self.flag("cc"));
+        let (d, a, factor, b) = if matches!(self.opcode, Opcode::Mad | Opcode::Madc) {
             let shift = if self.one_of(&["lo", "hi"])? == "hi" { ty.bits } else { 0 };
             let [d, a, b, c] = self.operands()?;
             (d, a, Some((self.source(b, ty)?, shift)), c)
@@ -61,7 +63,8 @@ impl Decoder<'_, '_> {
             (d, a, None, b)
         };
         let (d, a, b) = (self.destination(d, ty)?, self.source(a, ty)?, self.source(b, ty)?);
-        let (carry, subtracts) = (self.symbols.carry()?, self.opcode.starts_with("sub"));
+        let (carry, subtracts) =
+            (self.symbols.carry()?, matches!(self.opcode, Opcode::Sub | Opcode::Subc));
         self.each_lane(move |context, lane| {
             let registers = context.registers;
             let mut first = a.get(registers, lane);
@@ -83,7 +86,7 @@ impl Decoder<'_, '_> {
     pub(super) fn dot_product(&mut self) -> Decoded {
         let (left, right) = (self.ty(Ty::is_integer32)?, self.ty(Ty::is_integer32)?);
         let (terms, skipped) = match self.opcode {
-            "dp4a" => (4, 0),
+            Opcode::Dp4a => (4, 0),
             _ => (2, if self.one_of(&["lo", "hi"])? == "hi" { 16 } else { 0 }),
         };
         let (left, right) = (Ty::new(left.kind, 32 / terms), Ty::new(right.kind, 8));

@@ -4,14 +4,15 @@
 //! the arguments and their bounds is a third of a short kernel.
 
 use super::symbols::Symbols;
-use super::types::Ty;
-use cuvet_ptx::ast::{Function, Instruction, Operand, Space};
+use cuvet_ptx::ast::{self, Space};
+use cuvet_ptx::ir::Opcode::{self, *};
+use cuvet_ptx::ir::{Function, Instruction, Strength};
 use std::collections::HashMap;
 
 /// Instructions that cannot fault and have no effect but their result.
-const PURE: [&str; 22] = [
-    "mov", "cvta", "cvt", "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "min", "max",
-    "and", "or", "xor", "not", "shl", "shr", "setp", "selp", "isspacep",
+const PURE: [Opcode; 22] = [
+    Mov, Cvta, Cvt, Add, Sub, Mul, Mad, Fma, Div, Rem, Neg, Min, Max, And, Or, Xor, Not, Shl, Shr,
+    Setp, Selp, Isspacep,
 ];
 
 /// How long a result stays the same.
@@ -28,60 +29,58 @@ pub(super) enum Placement {
     Nowhere,
 }
 
-#[derive(Default)]
 pub(super) struct Invariants<'a> {
-    /// The instruction that writes each register; `None` if different ones do.
-    writers: HashMap<&'a str, Option<&'a Instruction>>,
+    /// By register, the instruction that writes it. `None` if different ones do, or outside a kernel.
+    writers: Vec<Option<&'a ast::Instruction>>,
     spans: HashMap<&'a str, Span>,
 }
 
-fn written(instruction: &Instruction) -> Vec<&str> {
-    let mut names = Vec::new();
-    match instruction.operands.first() {
-        None | Some(Operand::Address { .. }) => {}
-        Some(operand) => operand.for_each_name(&mut |name| names.push(name)),
-    }
-    names
-}
-
 impl<'a> Invariants<'a> {
-    pub fn new(function: &'a Function) -> Self {
-        let mut invariants = Invariants::default();
-        for instruction in function.instructions().filter(|_| function.is_kernel) {
-            for name in written(instruction) {
-                let writer = invariants.writers.entry(name).or_insert(Some(instruction));
-                *writer = writer.filter(|&other| other == instruction);
+    pub fn new(function: &Function<'a>) -> Self {
+        let mut writers = vec![None; function.registers.len()];
+        for instruction in function.instructions.iter().filter(|_| function.syntax.is_kernel) {
+            for &result in &instruction.results {
+                let writer = writers[result].get_or_insert(Some(instruction.syntax));
+                *writer = writer.filter(|&other| other == instruction.syntax);
             }
         }
-        invariants
+        Invariants {
+            writers: writers.into_iter().map(Option::flatten).collect(),
+            spans: HashMap::new(),
+        }
     }
 
     /// Takes the instructions in the order of the text.
-    pub fn place(&mut self, instruction: &'a Instruction, symbols: &Symbols) -> Placement {
-        let results = written(instruction);
-        let is_sole_writer = |name: &&str| {
-            self.writers.get(name).is_some_and(Option::is_some)
-                && symbols.declaration(name).is_some_and(|register| register.lanes == 1)
-        };
-        if results.is_empty() || !results.iter().all(is_sole_writer) || instruction.guard.is_some()
+    pub fn place(&mut self, instruction: &Instruction<'a>, symbols: &Symbols) -> Placement {
+        let results = &instruction.results;
+        if results.is_empty()
+            || instruction.is_guarded()
+            || results.iter().any(|&it| self.writers[it].is_none())
         {
             return Placement::InPlace;
-        } else if self.spans.contains_key(results[0]) {
+        }
+        // It may also write a part of a vector, which is no register of the IR.
+        let names = instruction.syntax.results();
+        if names.len() != results.len() {
+            return Placement::InPlace;
+        } else if self.spans.contains_key(names[0]) {
             return Placement::Nowhere;
         }
         let Some(span) = self.span(instruction, symbols) else { return Placement::InPlace };
-        self.spans.extend(results.into_iter().map(|name| (name, span)));
+        self.spans.extend(names.into_iter().map(|name| (name, span)));
         Placement::Prologue(span)
     }
 
     fn span(&self, instruction: &Instruction, symbols: &Symbols) -> Option<Span> {
-        if instruction.opcode == "ld" {
+        if instruction.opcode == Ld {
             return loads_constant(instruction, symbols)?.then_some(Span::Launch);
-        } else if !PURE.contains(&instruction.opcode.as_str()) || instruction.has("cc") {
+        } else if !PURE.contains(&instruction.opcode)
+            || instruction.modifiers.options.contains(&"cc")
+        {
             return None;
         }
         let mut span = Some(Span::Launch);
-        for operand in &instruction.operands[1..] {
+        for operand in &instruction.syntax.operands[1..] {
             operand.for_each_name(&mut |name| {
                 span = span.zip(self.span_of_name(name, symbols)).map(|(a, b)| a.max(b));
             });
@@ -104,17 +103,14 @@ impl<'a> Invariants<'a> {
 
 /// Whether a load is aligned and inside an argument or a constant variable.
 fn loads_constant(load: &Instruction, symbols: &Symbols) -> Option<bool> {
-    let [_, Operand::Address { base: Some(name), offset }] = load.operands.as_slice() else {
-        return None;
-    };
+    let access = load.accesses.iter().flatten().chain(&load.parameter_access).next()?;
+    let (name, offset) = (access.base.as_deref()?, u64::try_from(access.offset).ok()?);
     let variable = match symbols.declaration(name) {
         Some(variable) => symbols.is_argument(name).then_some(variable)?,
         None => symbols.source.variable(name).filter(|variable| variable.space == Space::Const)?,
     };
-    let count = [("v2", 2), ("v4", 4), ("v8", 8)].into_iter().find(|(name, _)| load.has(name));
-    let bits = load.modifiers.iter().find_map(|name| Ty::parse(name))?.bits;
-    let size = u64::from(bits.div_ceil(8)) * count.map_or(1, |(_, count)| count);
-    let offset = u64::try_from(*offset).ok()?;
+    let size = u64::from(load.modifiers.value_bytes()?);
     let is_aligned = (offset | u64::from(variable.alignment())) % size == 0;
-    Some(is_aligned && offset + size <= variable.size() && !load.has("volatile"))
+    let is_weak = load.op.order().is_none_or(|order| order.strength == Strength::Weak);
+    Some(is_aligned && offset + size <= variable.size() && is_weak)
 }

@@ -7,6 +7,7 @@ use super::steps::vectorized;
 use super::types::Ty;
 use crate::exec::lanes::{Element, LANE_BITS, Mask, Vector};
 use cuvet_ptx::ast::Operand;
+use cuvet_ptx::ir::Opcode;
 
 impl<'a> Decoder<'_, 'a> {
     fn input<T: Element>(&mut self, operand: &'a Operand, ty: Ty) -> Option<Vector<T>> {
@@ -93,9 +94,8 @@ impl<'a> Decoder<'_, 'a> {
         Some(())
     }
 
-    pub(super) fn select<T: Element>(&mut self) -> Option<()> {
+    pub(super) fn select<T: Element>(&mut self, ty: Ty) -> Option<()> {
         let [d, a, b, c] = self.operands().ok()?;
-        let ty = Ty::parse(self.modifiers[0])?;
         let (d, a, b) = (self.output::<T>(d)?, self.input(a, ty)?, self.input(b, ty)?);
         let condition = self.predicate(c).ok()?;
         self.steps.push(vectorized!(|context, mask| {
@@ -110,17 +110,17 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     pub(super) fn predicate_logic(&mut self) -> Option<()> {
-        let (d, a, b) = match (self.opcode, self.instruction.operands.as_slice()) {
-            ("not" | "mov", [d, a]) => (d, a, a),
-            ("and" | "or" | "xor", [d, a, b]) => (d, a, b),
+        let (d, a, b) = match (self.opcode, self.operands) {
+            (Opcode::Not | Opcode::Mov, [d, a]) => (d, a, a),
+            (Opcode::And | Opcode::Or | Opcode::Xor, [d, a, b]) => (d, a, b),
             _ => return None,
         };
         let d = super::operands::predicate(self.destination(d, Ty::PRED).ok()?).ok()?;
         let (a, b) = (self.predicate(a).ok()?, self.predicate(b).ok()?);
         let combine: fn(Mask, Mask) -> Mask = match self.opcode {
-            "not" => |a, _| !a,
-            "or" => |a, b| a | b,
-            "xor" => |a, b| a ^ b,
+            Opcode::Not => |a, _| !a,
+            Opcode::Or => |a, b| a | b,
+            Opcode::Xor => |a, b| a ^ b,
             _ => |a, b| a & b,
         };
         self.step(move |context, mask| {

@@ -4,68 +4,57 @@
 //! unspecified as on a GPU. Volatile and ordered accesses are atomic.
 
 use super::atomic::Cell;
+use super::operands::window_of;
 use super::steps::vectorized;
 use super::types::Ty;
 use super::{Decoded, Decoder, invalid};
 use crate::exec::code::Step;
 use crate::exec::lanes::{ALL, Element, Value, Vector, WARP, first, lanes};
 use crate::exec::run::{Access, ROW, Rows, Window};
-use cuvet_ptx::ast::{Number, Operand};
+use cuvet_ptx::ast::{Operand, Space};
+use cuvet_ptx::ir::{self, Instruction, Modifiers, Size, Strength};
 use std::sync::atomic::{Ordering, fence};
 
 impl<'a> Decoder<'_, 'a> {
+    /// Takes the state space.
     pub(super) fn window(&mut self) -> Window {
-        let window = self.take(|name| match name {
-            "global" | "const" => Some(Window::Global),
-            "shared" | "shared::cta" | "shared::cluster" => Some(Window::Shared),
-            "local" => Some(Window::Local),
-            "param" | "param::entry" | "param::func" => Some(Window::Parameter),
-            _ => None,
-        });
-        window.unwrap_or(Window::Generic)
+        window_of(self.modifiers.spaces.pop())
     }
 
     pub(super) fn vector_length(&mut self) -> usize {
-        self.take(|name| ["v2", "v4", "v8"].iter().position(|&v| v == name))
-            .map_or(1, |log| 2 << log)
-    }
-
-    /// Takes the modifiers for caching, scope and order, and says whether there is an order.
-    pub(super) fn ordering(&mut self) -> bool {
-        const ORDERS: [&str; 7] =
-            ["volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "cv"];
-        const IGNORED: [&str; 14] = [
-            "weak", "mmio", "cta", "cluster", "gpu", "sys", "gl", "nc", "ca", "cg", "cs", "lu",
-            "wb", "wt",
-        ];
-        let is_ordered = self.modifiers.iter().any(|name| ORDERS.contains(name));
-        self.modifiers.retain(|name| {
-            let is_cache_hint = name.starts_with("L1::") || name.starts_with("L2::");
-            !(is_cache_hint || ORDERS.contains(name) || IGNORED.contains(name))
-        });
-        is_ordered
+        self.modifiers.vector.take().unwrap_or(1) as usize
     }
 
     /// The operands, without the cache policy.
     pub(super) fn memory_operands(&self) -> &'a [Operand] {
-        let operands = &self.instruction.operands;
-        let policies = usize::from(self.instruction.has("L2::cache_hint"));
-        &operands[..operands.len().saturating_sub(policies)]
+        let policies = usize::from(self.instruction.syntax.has("L2::cache_hint"));
+        &self.operands[..self.operands.len().saturating_sub(policies)]
     }
 
-    fn transfer(&mut self, writes: bool) -> Decoded<Transfer> {
-        let (window, is_ordered) = (self.window(), self.ordering());
+    /// That of a load, a store or an atomic operation. This takes the state space.
+    pub(super) fn only_access(&mut self) -> Decoded<(Access, bool)> {
+        self.window();
+        let Instruction { accesses, parameter_access, .. } = self.instruction;
+        match accesses.iter().flatten().chain(parameter_access).next() {
+            Some(access @ ir::Access { size: Size::Fixed(size), .. }) => self.access(access, *size),
+            _ => invalid("an operand is not an address in brackets"),
+        }
+    }
+
+    fn transfer(&mut self) -> Decoded<Transfer> {
+        let is_strong = self.instruction.op.order().is_some_and(|it| it.strength != Strength::Weak);
+        // A loop over loads that only skip a cache is mostly no spin.
+        let is_ordered = is_strong && !self.instruction.syntax.has("cg");
         let (count, ty) = (self.vector_length(), self.ty(Ty::is_data)?);
         let [first, second] = self.memory_operands() else { return self.miscounted(2) };
-        let (address, data) = if writes { (first, second) } else { (second, first) };
-        let (access, is_uniform) =
-            self.access(address, window, count as u32 * ty.bits / 8, writes)?;
+        let (access, is_uniform) = self.only_access()?;
+        let (data, writes) = (if access.writes { second } else { first }, access.writes);
         let values = self.elements(data, count, ty, !writes)?;
         Ok(Transfer { access, ty, values, is_ordered, is_uniform })
     }
 
     pub(super) fn load(&mut self) -> Decoded {
-        let load = self.transfer(false)?;
+        let load = self.transfer()?;
         let fast =
             load.broadcast().or_else(|| load.gather::<u32>()).or_else(|| load.gather::<u64>());
         self.steps.push(fast.unwrap_or_else(|| load.load_by_lane()));
@@ -73,34 +62,29 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     pub(super) fn store(&mut self) -> Decoded {
-        let store = self.transfer(true)?;
+        let store = self.transfer()?;
         let fast = store.scatter::<u32>().or_else(|| store.scatter::<u64>());
         self.steps.push(fast.unwrap_or_else(|| store.store_by_lane()));
         Ok(())
     }
 
-    /// `cp.async` finishes at once, so there is nothing to wait for.
+    /// `cp.async`, which finishes at once.
     pub(super) fn copy(&mut self) -> Decoded {
-        self.one_of(&["async"])?;
-        if self.option(&["commit_group", "wait_group", "wait_all"]).is_some() {
-            return Ok(());
-        }
-        self.ordering();
-        let windows = (self.window(), self.window());
-        self.require(self.modifiers.is_empty() && windows == (Window::Shared, Window::Global))?;
-        let [to, from, Operand::Number(Number::Int(size @ (4 | 8 | 16))), rest @ ..] =
-            self.memory_operands()
+        let spaces = std::mem::take(&mut self.modifiers.spaces);
+        self.require(spaces == [Space::Shared, Space::Global])?;
+        let Some([from, to @ ir::Access { size: Size::Fixed(size @ (4 | 8 | 16)), .. }]) =
+            self.instruction.accesses.as_deref()
         else {
             return invalid("the size is not 4, 8 or 16");
         };
-        let size = *size as u32;
-        let (to, _) = self.access(to, Window::Shared, size, true)?;
-        let (from, _) = self.access(from, Window::Global, size, false)?;
-        let given = match rest {
-            [] => self.symbols.constant(Ty::U32, size.into()),
-            [given] => self.source(given, Ty::U32).or_else(|_| self.source(given, Ty::PRED))?,
-            _ => return self.miscounted(4),
+        let given = match &from.size {
+            Size::Fixed(given) => self.symbols.constant(Ty::U32, (*given).into()),
+            Size::Register(given) => self.named_source(given, 0, Ty::U32)?,
+            Size::Unless { predicate, .. } => self.named_source(predicate, 0, Ty::PRED)?,
+            _ => return self.unsupported(),
         };
+        let size = *size;
+        let ((to, _), (from, _)) = (self.access(to, size)?, self.access(from, size)?);
         self.each_lane(move |context, lane| {
             let read = match (given, given.get(context.registers, lane) as u32) {
                 (Value::Predicate(_), ignores) => size * (1 - ignores),
@@ -121,8 +105,7 @@ impl<'a> Decoder<'_, 'a> {
 
     /// Fences and sleeps are also signs of a loop that waits for another thread.
     pub(super) fn fence(&mut self) -> Decoded {
-        self.ordering();
-        self.option(&["u32"]);
+        self.modifiers.types.clear();
         self.step(|context, _| {
             fence(Ordering::SeqCst);
             context.poll(0, 0);
@@ -132,7 +115,7 @@ impl<'a> Decoder<'_, 'a> {
 
     /// Instructions that only steer caches, counters or scheduling.
     pub(super) fn hint(&mut self) -> Decoded {
-        self.modifiers.clear();
+        self.modifiers = Modifiers::default();
         Ok(())
     }
 }

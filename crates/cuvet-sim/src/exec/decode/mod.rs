@@ -1,4 +1,4 @@
-//! From a function's syntax tree to blocks of steps.
+//! From a function's IR to blocks of steps.
 //!
 //! `fast` has vectorised steps for the commonest instruction forms. The other files decode one
 //! family of instructions each, into steps that mostly work a lane at a time.
@@ -12,6 +12,7 @@ mod control;
 mod convert;
 mod fast;
 mod float;
+mod graph;
 mod integer;
 mod invariant;
 mod lanewise;
@@ -26,24 +27,19 @@ mod symbols;
 mod texture;
 mod types;
 
-use super::code::{Block, Code, End, Step};
+use super::code::{Code, End, Step};
 use super::kernel::SharedLayout;
 use super::program::Source;
 use super::{CompileError, Parameter};
-use cuvet_ptx::ast::{Function, Instruction, Loc, Statement};
+use cuvet_ptx::ast::{Function, Operand};
 use cuvet_ptx::check::inside::PROBE_PREFIX;
+use cuvet_ptx::ir::{self, BlockId, Instruction, Modifiers, Op, Opcode, Strength};
+use graph::{Graph, Lowered, NEXT};
 use invariant::{Invariants, Placement};
-use std::collections::{HashMap, HashSet};
 use symbols::Symbols;
 use types::Ty;
 
 type Decoded<T = ()> = Result<T, CompileError>;
-
-/// Over all the `brx.idx` instructions of a function.
-const MAX_TABLE_TARGETS: usize = 1 << 20;
-
-/// In an [`End`], stands for whatever follows the instruction.
-const NEXT: usize = usize::MAX;
 
 /// `parameters` are those of a kernel, and empty for a device function.
 pub(super) fn function(
@@ -57,49 +53,43 @@ pub(super) fn function(
     } else if source.module.address_size == 32 {
         return Err(CompileError::Unsupported("32-bit addressing".into()));
     }
+    let in_function = |why| CompileError::Invalid(format!("in `{}`: {why}", function.name));
+    let decoded = ir::Function::decode(function).map_err(|why| in_function(why.to_string()))?;
+    decoded.verify().map_err(in_function)?;
     let mut symbols = Symbols::new(source, function, shared, parameters)?;
-    let mut graph = Graph::new(function)?;
-    let mut invariants = Invariants::new(function);
-    let mut prologues = [Vec::new(), Vec::new()];
-    let (mut current, mut line) = (0, None);
-    for (index, statement) in function.statements().iter().enumerate() {
-        match statement {
-            Statement::Label(label) => {
-                if let Some(&block) = graph.labels.get(label.as_str()) {
-                    graph.blocks[current].end = End::Jump(block);
-                    current = block;
+    let (mut graph, mut invariants) = (Graph::of(&decoded), Invariants::new(&decoded));
+    let (mut prologues, is_probe) =
+        ([Vec::new(), Vec::new()], function.name.starts_with(PROBE_PREFIX));
+    for (id, block) in decoded.blocks.iter().enumerate() {
+        let mut current = Graph::start_of(id);
+        for instruction in decoded.instructions_of(id) {
+            symbols.release_temporaries();
+            let decoder = Decoder::new(&mut symbols, instruction, &block.targets);
+            let mut lowered = decoder.decode().map_err(|error| match error {
+                CompileError::Invalid(why) => {
+                    let place = format!("`{}` in `{}`", spelling(instruction), function.name);
+                    CompileError::Invalid(format!("{place}: {why}"))
                 }
+                other => other,
+            })?;
+            if is_probe && may_poll(instruction.op) {
+                lowered.steps = lowered.steps.into_iter().map(without_polling).collect();
             }
-            Statement::Loc(Loc { at, .. }) => {
-                line = source.module.files.get(&at.file).map(|file| (file.as_str(), at.line));
-            }
-            Statement::Instruction(instruction) => {
-                symbols.release_temporaries();
-                let decoder = Decoder::new(&mut symbols, &graph, instruction, index as u8, line);
-                let mut decoded = decoder.decode().map_err(|error| match error {
-                    CompileError::Invalid(why) => {
-                        let place = format!("`{}` in `{}`", spelling(instruction), function.name);
-                        CompileError::Invalid(format!("{place}: {why}"))
-                    }
-                    other => other,
-                })?;
-                if function.name.starts_with(PROBE_PREFIX) && may_poll(instruction) {
-                    decoded.steps = decoded.steps.into_iter().map(without_polling).collect();
+            match invariants.place(instruction, &symbols) {
+                Placement::InPlace if instruction.op.ends_block() => {
+                    graph.finish(current, lowered, Graph::start_of(id + 1))
                 }
-                match invariants.place(instruction, &symbols) {
-                    Placement::InPlace => current = graph.append(current, decoded),
-                    Placement::Prologue(span) => prologues[span as usize].extend(decoded.steps),
-                    Placement::Nowhere => {}
-                }
+                Placement::InPlace => current = graph.append(current, lowered),
+                Placement::Prologue(span) => prologues[span as usize].extend(lowered.steps),
+                Placement::Nowhere => {}
             }
-            _ => {}
         }
     }
     symbols.finish(order::arrange(graph.blocks), prologues)
 }
 
-fn may_poll(instruction: &Instruction) -> bool {
-    matches!(instruction.opcode.as_str(), "atom" | "membar") || instruction.has("volatile")
+fn may_poll(op: Op) -> bool {
+    matches!(op, Op::Fence(_)) || op.order().is_some_and(|it| it.strength != Strength::Weak)
 }
 
 /// What the checker's probes read must neither hide a program's spin nor be taken for one.
@@ -113,112 +103,24 @@ fn without_polling(step: Step) -> Step {
 }
 
 fn spelling(instruction: &Instruction) -> String {
-    let modifiers = instruction.modifiers.iter();
-    modifiers.fold(instruction.opcode.clone(), |text, modifier| text + "." + modifier)
+    let modifiers = instruction.syntax.modifiers.iter();
+    modifiers.fold(instruction.syntax.opcode.clone(), |text, modifier| text + "." + modifier)
 }
 
 fn invalid<T>(why: impl Into<String>) -> Decoded<T> {
     Err(CompileError::Invalid(why.into()))
 }
 
-/// The blocks of a function, as they are filled in.
-struct Graph<'a> {
-    blocks: Vec<Block>,
-    /// Only labels that something branches to: debug information puts one on every line.
-    labels: HashMap<&'a str, usize>,
-    tables: HashMap<&'a str, &'a [String]>,
-}
-
-struct DecodedInstruction {
-    guard: Option<super::lanes::Predicate>,
-    steps: Vec<Step>,
-    end: Option<End>,
-}
-
-impl<'a> Graph<'a> {
-    fn new(function: &'a Function) -> Decoded<Self> {
-        let mut graph =
-            Graph { blocks: Vec::new(), labels: HashMap::new(), tables: HashMap::new() };
-        graph.add_block();
-        let mut wanted = HashSet::new();
-        for statement in function.statements() {
-            match statement {
-                Statement::Instruction(branch) if branch.opcode == "bra" => {
-                    wanted.extend(branch.operands.iter().filter_map(|operand| operand.name()));
-                }
-                Statement::Targets { name, is_call: false, targets } => {
-                    wanted.extend(targets.iter().map(String::as_str));
-                    graph.tables.insert(name, targets);
-                }
-                _ => {}
-            }
-        }
-        let jumps = function.instructions().filter(|instruction| instruction.opcode == "brx");
-        let tables = jumps.filter_map(|jump| graph.tables.get(jump.operands.last()?.name()?));
-        if tables.map(|table| table.len()).sum::<usize>() > MAX_TABLE_TARGETS {
-            return invalid(format!(
-                "over {MAX_TABLE_TARGETS} `brx` targets in `{}`",
-                function.name
-            ));
-        }
-        for statement in function.statements() {
-            if let Statement::Label(label) = statement
-                && wanted.contains(label.as_str())
-            {
-                let block = graph.add_block();
-                if graph.labels.insert(label, block).is_some() {
-                    return invalid(format!("two labels `{label}` in `{}`", function.name));
-                }
-            }
-        }
-        Ok(graph)
-    }
-
-    fn add_block(&mut self) -> usize {
-        self.blocks.push(Block { steps: Vec::new(), end: End::Return });
-        self.blocks.len() - 1
-    }
-
-    /// Adds an instruction to block `current`, and gives the block for the next one.
-    fn append(&mut self, mut current: usize, instruction: DecodedInstruction) -> usize {
-        let DecodedInstruction { guard, steps, end } = instruction;
-        let Some(mut end) = end else {
-            match guard {
-                Some(guard) => self.blocks[current].steps.push(steps::guarded(guard, steps)),
-                None => self.blocks[current].steps.extend(steps),
-            }
-            return current;
-        };
-        let next = self.add_block();
-        end.successors()
-            .into_iter()
-            .filter(|block| **block == NEXT)
-            .for_each(|block| *block = next);
-        if let Some(condition) = guard {
-            if let End::Jump(taken) = end {
-                end = End::Branch { condition, taken, next };
-            } else {
-                let taken = self.add_block();
-                self.blocks[current].end = End::Branch { condition, taken, next };
-                current = taken;
-            }
-        }
-        self.blocks[current].steps.extend(steps);
-        self.blocks[current].end = end;
-        next
-    }
-}
-
 /// Decodes one instruction. Each modifier must be taken by someone, or the form is unsupported.
 struct Decoder<'d, 'a> {
     symbols: &'d mut Symbols<'a>,
-    graph: &'d Graph<'a>,
-    instruction: &'a Instruction,
-    opcode: &'a str,
-    modifiers: Vec<&'a str>,
-    site: u8,
-    /// With its file.
-    line: Option<(&'a str, u32)>,
+    instruction: &'a Instruction<'a>,
+    opcode: Opcode,
+    operands: &'a [Operand],
+    /// Those that have not been taken yet.
+    modifiers: Modifiers<'a>,
+    /// Where its block's branch or switch leads.
+    targets: &'a [BlockId],
     steps: Vec<Step>,
     end: Option<End>,
 }
@@ -226,82 +128,95 @@ struct Decoder<'d, 'a> {
 impl<'d, 'a> Decoder<'d, 'a> {
     fn new(
         symbols: &'d mut Symbols<'a>,
-        graph: &'d Graph<'a>,
-        instruction: &'a Instruction,
-        site: u8,
-        line: Option<(&'a str, u32)>,
+        instruction: &'a Instruction<'a>,
+        targets: &'a [BlockId],
     ) -> Self {
-        let modifiers = instruction.modifiers.iter().map(String::as_str).collect();
-        let opcode = instruction.opcode.as_str();
         Decoder {
             symbols,
-            graph,
             instruction,
-            opcode,
-            modifiers,
-            site,
-            line,
+            opcode: instruction.opcode,
+            operands: &instruction.syntax.operands,
+            modifiers: instruction.modifiers.clone(),
+            targets,
             steps: Vec::new(),
             end: None,
         }
     }
 
-    fn decode(mut self) -> Decoded<DecodedInstruction> {
+    fn decode(mut self) -> Decoded<Lowered> {
         if self.fast().is_none() {
             self.steps.clear();
             self.dispatch()?;
-            self.require(self.modifiers.is_empty())?;
+            self.require_all_taken()?;
         }
-        let guard = match &self.instruction.guard {
+        let guard = match &self.instruction.syntax.guard {
             Some(guard) => Some(self.named_predicate(&guard.predicate)?.negated_if(guard.negated)),
             None => None,
         };
-        Ok(DecodedInstruction { guard, steps: self.steps, end: self.end })
+        Ok(Lowered { guard, steps: self.steps, end: self.end })
     }
 
     fn dispatch(&mut self) -> Decoded {
-        let is_float = self.modifiers.iter().filter_map(|name| Ty::parse(name)).any(Ty::is_float);
+        use Opcode::*;
+        match (self.instruction.op, self.opcode) {
+            (Op::Compute, _) => self.arithmetic(),
+            (Op::Load { .. }, _) => self.load(),
+            (Op::Store(_), _) => self.store(),
+            (Op::Update(_) | Op::Exchange(_) | Op::CompareAndSwap(_), _) => self.atomic(),
+            (Op::Copy, _) => self.copy(),
+            // A copy finishes at once, so there is nothing to wait for.
+            (Op::CopyGroup { .. }, _) => Ok(()),
+            (Op::Fence(_), _) => self.fence(),
+            (Op::Barrier(barrier), _) => self.barrier(barrier),
+            (Op::Arrive(_) | Op::Wait(_), Barrier) => self.cluster_barrier(),
+            (Op::Meet { shuffle: Some(shuffle), .. }, _) => self.shuffle(shuffle),
+            (Op::Meet { .. }, Bar) => self.warp_barrier(),
+            (Op::Meet { .. }, Vote) => self.vote(),
+            (Op::Meet { .. }, Match) => self.match_lanes(),
+            (Op::Meet { .. }, Redux) => self.reduce(),
+            (Op::MapShared, _) => self.map_address(),
+            (Op::Call { .. }, _) => self.call(),
+            (_, Trap | Brkpt) => self.trap(),
+            (op, _) if op.ends_block() => self.branch(),
+            (_, Tex) => self.texture(),
+            (_, Discard) => self.hint(),
+            _ => self.unsupported(),
+        }
+    }
+
+    /// An instruction that concerns one thread alone.
+    fn arithmetic(&mut self) -> Decoded {
+        use Opcode::*;
+        let is_float = self.modifiers.types.iter().any(|&ty| Ty::of(ty).is_some_and(Ty::is_float));
         match self.opcode {
-            "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" if is_float => {
-                self.float_arithmetic()
+            Add | Sub | Mul | Mad | Fma | Div | Rcp | Sqrt if is_float => self.float_arithmetic(),
+            Min | Max if is_float => self.float_extreme(),
+            Abs | Neg | Copysign | Testp if is_float => self.float_bits(),
+            Rsqrt | Sin | Cos | Lg2 | Ex2 | Tanh => self.float_function(),
+            Addc | Subc | Madc => self.with_carry(),
+            Add | Sub | Mad if self.has("cc") => self.with_carry(),
+            Mul | Mad | Mul24 | Mad24 => self.multiply(),
+            Add | Sub | Div | Rem | Min | Max | Abs | Neg | Sad => self.integer(),
+            Dp4a | Dp2a => self.dot_product(),
+            And | Or | Xor | Not | Cnot | Lop3 => self.logic(),
+            Shl | Shr | Shf => self.shift(),
+            Popc | Clz | Brev | Bfind | Fns => self.bit_search(),
+            Bfe | Bfi | Bmsk | Szext => self.bit_field(),
+            Prmt => self.permute(),
+            Setp | Set => self.compare(),
+            Selp | Slct => self.choose(),
+            Cvt => self.convert(),
+            Mov => self.mov(),
+            Cvta | Isspacep => self.address_space(),
+            Alloca | Stacksave | Stackrestore => self.stack(),
+            Ld => self.load(),
+            St => self.store(),
+            Nanosleep => self.fence(),
+            Prefetch | Prefetchu | Applypriority | Createpolicy | Pmevent | Griddepcontrol => {
+                self.hint()
             }
-            "min" | "max" if is_float => self.float_extreme(),
-            "abs" | "neg" | "copysign" | "testp" if is_float => self.float_bits(),
-            "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => self.float_function(),
-            "addc" | "subc" | "madc" => self.with_carry(),
-            "add" | "sub" | "mad" if self.instruction.has("cc") => self.with_carry(),
-            "mul" | "mad" | "mul24" | "mad24" => self.multiply(),
-            "add" | "sub" | "div" | "rem" | "min" | "max" | "abs" | "neg" | "sad" => self.integer(),
-            "dp4a" | "dp2a" => self.dot_product(),
-            "and" | "or" | "xor" | "not" | "cnot" | "lop3" => self.logic(),
-            "shl" | "shr" | "shf" => self.shift(),
-            "popc" | "clz" | "brev" | "bfind" | "fns" => self.bit_search(),
-            "bfe" | "bfi" | "bmsk" | "szext" => self.bit_field(),
-            "prmt" => self.permute(),
-            "setp" | "set" => self.compare(),
-            "selp" | "slct" => self.choose(),
-            "cvt" => self.convert(),
-            "mov" => self.mov(),
-            "cvta" | "isspacep" => self.address_space(),
-            "alloca" | "stacksave" | "stackrestore" => self.stack(),
-            "ld" | "ldu" => self.load(),
-            "st" => self.store(),
-            "tex" => self.texture(),
-            "cp" => self.copy(),
-            "atom" | "red" => self.atomic(),
-            "membar" | "fence" | "nanosleep" => self.fence(),
-            "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" | "pmevent"
-            | "griddepcontrol" => self.hint(),
-            "bar" | "barrier" => self.barrier(),
-            "mapa" => self.map_address(),
-            "getctarank" => self.rank_of_address(),
-            "shfl" => self.shuffle(),
-            "vote" => self.vote(),
-            "match" => self.match_lanes(),
-            "redux" => self.reduce(),
-            "activemask" => self.active_mask(),
-            "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => self.branch(),
-            "call" => self.call(),
+            Getctarank => self.rank_of_address(),
+            Activemask => self.active_mask(),
             _ => self.unsupported(),
         }
     }
@@ -314,11 +229,23 @@ impl<'d, 'a> Decoder<'d, 'a> {
         if is_supported { Ok(()) } else { self.unsupported() }
     }
 
-    /// Takes the first modifier that `meaning` understands.
+    fn require_all_taken(&self) -> Decoded {
+        let Modifiers { types, spaces, vector, options } = &self.modifiers;
+        self.require(
+            types.is_empty() && spaces.is_empty() && vector.is_none() && options.is_empty(),
+        )
+    }
+
+    /// Whether the instruction has this option, taken or not.
+    fn has(&self, option: &str) -> bool {
+        self.instruction.modifiers.options.contains(&option)
+    }
+
+    /// Takes the first option that `meaning` understands.
     fn take<T>(&mut self, meaning: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-        let mut meanings = self.modifiers.iter().enumerate();
+        let mut meanings = self.modifiers.options.iter().enumerate();
         let (index, found) = meanings.find_map(|(index, name)| Some((index, meaning(name)?)))?;
-        self.modifiers.remove(index);
+        self.modifiers.options.remove(index);
         Some(found)
     }
 
@@ -336,6 +263,9 @@ impl<'d, 'a> Decoder<'d, 'a> {
 
     /// Takes the next type, which must pass `test`.
     fn ty(&mut self, test: fn(Ty) -> bool) -> Decoded<Ty> {
-        self.take(Ty::parse).filter(|&ty| test(ty)).map_or_else(|| self.unsupported(), Ok)
+        self.require(!self.modifiers.types.is_empty())?;
+        Ty::of(self.modifiers.types.remove(0))
+            .filter(|&ty| test(ty))
+            .map_or_else(|| self.unsupported(), Ok)
     }
 }

@@ -6,7 +6,8 @@ use super::{Decoded, Decoder, invalid};
 use crate::exec::FaultKind;
 use crate::exec::lanes::{Element, Value};
 use crate::exec::run::{RANK_SHIFT, Window};
-use cuvet_ptx::ast::Operand;
+use cuvet_ptx::ast::{Operand, Space};
+use cuvet_ptx::ir::Opcode;
 
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn mov(&mut self) -> Decoded {
@@ -86,11 +87,11 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     pub(super) fn address_space(&mut self) -> Decoded {
-        let is_constant = self.instruction.has("const");
-        let allows_remote = self.instruction.has("shared::cluster");
+        let is_constant = self.modifiers.spaces.contains(&Space::Const);
+        let allows_remote = self.instruction.syntax.has("shared::cluster");
         let window = self.window();
         self.require(window != Window::Generic)?;
-        if self.opcode == "isspacep" {
+        if self.opcode == Opcode::Isspacep {
             // Constant variables are in global memory. As on a GPU, arguments count as global too.
             return self.compute(Ty::PRED, &[Ty::U64], move |[address, ..]| {
                 let found = Window::of(address);
@@ -113,15 +114,15 @@ impl<'a> Decoder<'_, 'a> {
 
     pub(super) fn stack(&mut self) -> Decoded {
         let ty = self.ty(Ty::is_integer)?;
-        match (self.opcode, self.instruction.operands.as_slice()) {
-            ("stacksave", [d]) => {
+        match (self.opcode, self.operands) {
+            (Opcode::Stacksave, [d]) => {
                 let d = self.destination(d, ty)?;
                 self.each_lane(move |context, lane| {
                     d.set(context.registers, lane, context.own.stack.top(lane).into());
                     Ok(())
                 })
             }
-            ("stackrestore", [a]) => {
+            (Opcode::Stackrestore, [a]) => {
                 let a = self.source(a, ty)?;
                 self.each_lane(move |context, lane| {
                     let top = a.get(context.registers, lane);
@@ -129,7 +130,7 @@ impl<'a> Decoder<'_, 'a> {
                     restored.ok_or_else(|| context.fail(FaultKind::IllegalAddress(top), lane))
                 })
             }
-            ("alloca", [d, size, alignment @ ..]) => {
+            (Opcode::Alloca, [d, size, alignment @ ..]) => {
                 let alignment = match alignment {
                     [] => 16,
                     [Operand::Number(cuvet_ptx::ast::Number::Int(n @ 0..=0x10_0000))] => {
@@ -146,7 +147,7 @@ impl<'a> Decoder<'_, 'a> {
                     Ok(())
                 })
             }
-            _ => self.miscounted(if self.opcode == "alloca" { 2 } else { 1 }),
+            _ => self.miscounted(if self.opcode == Opcode::Alloca { 2 } else { 1 }),
         }
     }
 }

@@ -7,33 +7,43 @@ use super::{Decoded, Decoder, invalid};
 use crate::exec::lanes::{Predicate, Value};
 use crate::exec::run::{Access, Window};
 use crate::exec::softfloat::{Exact, F32, F64, Rounding};
-use cuvet_ptx::ast::{Number, Operand};
+use cuvet_ptx::ast::{Number, Operand, Space};
+use cuvet_ptx::ir;
 
 impl<'a> Decoder<'_, 'a> {
     /// The operands, of which there must be `N`.
     pub(super) fn operands<const N: usize>(&self) -> Decoded<&'a [Operand; N]> {
-        let operands = self.instruction.operands.as_slice();
+        let operands = self.operands;
         operands.try_into().or_else(|_| self.miscounted(N))
     }
 
     pub(super) fn miscounted<T>(&self, wanted: usize) -> Decoded<T> {
-        invalid(format!("{} operands where {wanted} belong", self.instruction.operands.len()))
+        invalid(format!("{} operands where {wanted} belong", self.operands.len()))
     }
 
     /// A value of type `ty`. One that has to be worked out goes through a temporary.
     pub(super) fn source(&mut self, operand: &'a Operand, ty: Ty) -> Decoded<Value> {
-        let (name, offset) = match operand {
-            Operand::Number(number) => {
-                return Ok(self.symbols.constant(ty, immediate(*number, ty)));
-            }
+        match operand {
+            Operand::Number(number) => Ok(self.symbols.constant(ty, immediate(*number, ty))),
             Operand::Not(name) if ty == Ty::PRED => {
-                return Ok(Value::Predicate(self.named_predicate(name)?.negated_if(true)));
+                Ok(Value::Predicate(self.named_predicate(name)?.negated_if(true)))
             }
-            Operand::Vector(items) if items.len() == 1 => return self.source(&items[0], ty),
-            Operand::Name(name) => (name, 0),
-            Operand::Offset(name, offset) => (name, *offset as u64),
-            _ => return invalid("an operand is not a register, a number or a name"),
-        };
+            Operand::Vector(items) if items.len() == 1 => self.source(&items[0], ty),
+            Operand::Name(name) => self.named_source(name, 0, ty),
+            Operand::Offset(name, offset) => self.named_source(name, *offset as u64, ty),
+            _ => invalid("an operand is not a register, a number or a name"),
+        }
+    }
+
+    /// A 32-bit operand that the IR has singled out, such as a mask.
+    pub(super) fn word(&mut self, value: ir::Value<'a>) -> Decoded<Value> {
+        match value {
+            ir::Value::Constant(number) => Ok(self.symbols.constant(Ty::U32, number as u64)),
+            ir::Value::Named(name) => self.named_source(name, 0, Ty::U32),
+        }
+    }
+
+    pub(super) fn named_source(&mut self, name: &'a str, offset: u64, ty: Ty) -> Decoded<Value> {
         let (base, offset) = if let Some(register) = self.symbols.register(name)? {
             (fitting(register, ty, name)?, offset)
         } else if let Some(Location { address, in_frame, .. }) = self.symbols.location(name)? {
@@ -125,18 +135,11 @@ impl<'a> Decoder<'_, 'a> {
         items.iter().map(value).collect()
     }
 
-    /// A memory operand, and whether all lanes are known to reach the same bytes.
-    pub(super) fn access(
-        &mut self,
-        operand: &'a Operand,
-        mut window: Window,
-        size: u32,
-        writes: bool,
-    ) -> Decoded<(Access, bool)> {
-        let Operand::Address { base, offset } = operand else {
-            return invalid("an operand is not an address in brackets");
-        };
-        let mut offset = *offset as u64;
+    /// An access of `size` bytes, and whether all lanes are known to reach the same ones.
+    pub(super) fn access(&mut self, access: &'a ir::Access, size: u32) -> Decoded<(Access, bool)> {
+        let (base, writes, site) =
+            (&access.base, access.writes(), self.instruction.statement as u8);
+        let (mut window, mut offset) = (window_of(access.space), access.offset as u64);
         let mut register = None;
         if let Some(name) = base {
             register = self.symbols.register(name)?;
@@ -154,7 +157,17 @@ impl<'a> Decoder<'_, 'a> {
             None => self.symbols.constant(Ty::U64, 0),
         };
         let is_uniform = register.is_none() && window != Window::Local;
-        Ok((Access { window, base, offset, size, writes, site: self.site }, is_uniform))
+        Ok((Access { window, base, offset, size, writes, site }, is_uniform))
+    }
+}
+
+pub(super) fn window_of(space: Option<Space>) -> Window {
+    match space {
+        Some(Space::Global | Space::Const) => Window::Global,
+        Some(Space::Shared) => Window::Shared,
+        Some(Space::Local) => Window::Local,
+        Some(Space::Param) => Window::Parameter,
+        Some(Space::Reg) | None => Window::Generic,
     }
 }
 

@@ -77,7 +77,7 @@ impl Decoder<'_, '_> {
     }
 
     fn compute_boxed(&mut self, result: Ty, types: &[Ty], operation: Scalar) -> Decoded {
-        let operands = &self.instruction.operands;
+        let operands = self.operands;
         if operands.len() != types.len() + 1 {
             return self.miscounted(types.len() + 1);
         }

@@ -178,7 +178,7 @@ impl<'a> Symbols<'a> {
             1 => element.is_empty(),
             _ => ["x", "y", "z", "w"].contains(&element),
         };
-        let Some(ty) = Ty::parse(&variable.ty).filter(|_| is_scalar) else {
+        let Some(ty) = Ty::of_variable(variable).filter(|_| is_scalar) else {
             return Err(CompileError::Unsupported(format!(
                 "the .{} operand `{name}`",
                 variable.ty

@@ -16,7 +16,8 @@ impl Decoder<'_, '_> {
             "a2d" => (2, true),
             _ => (3, false),
         };
-        self.one_of(&["v4"])?;
+        let count = self.vector_length();
+        self.require(count == 4)?;
         let (result, coordinate) = (self.ty(|ty| ty.bits == 32)?, self.ty(|ty| ty.bits == 32)?);
         let [destination, Operand::Indexed(source)] = self.operands()? else {
             return invalid("no texture is named");

@@ -1,6 +1,8 @@
-//! The types that instructions name.
+//! The IR's types, with the arithmetic of each.
 
 use crate::exec::softfloat::{BF16, F16, F32, F64, Format};
+use cuvet_ptx::ast::Variable;
+use cuvet_ptx::ir;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -24,6 +26,7 @@ impl Ty {
     pub const PRED: Ty = Ty::new(Kind::Predicate, 1);
     pub const U32: Ty = Ty::new(Kind::Unsigned, 32);
     pub const S32: Ty = Ty::new(Kind::Signed, 32);
+    pub const S64: Ty = Ty::new(Kind::Signed, 64);
     pub const U64: Ty = Ty::new(Kind::Unsigned, 64);
     pub const F32: Ty = Ty::new(Kind::Float(F32), 32);
     pub const F64: Ty = Ty::new(Kind::Float(F64), 64);
@@ -32,28 +35,23 @@ impl Ty {
         Ty { kind, bits, is_pair: false }
     }
 
-    pub fn parse(name: &str) -> Option<Ty> {
-        let pair = |kind| Ty { kind, bits: 32, is_pair: true };
-        Some(match name {
-            "pred" => Ty::PRED,
-            "b8" | "u8" => Ty::new(Kind::Unsigned, 8),
-            "b16" | "u16" => Ty::new(Kind::Unsigned, 16),
-            "b32" | "u32" => Ty::U32,
-            "b64" | "u64" => Ty::U64,
-            "s8" => Ty::new(Kind::Signed, 8),
-            "s16" => Ty::new(Kind::Signed, 16),
-            "s32" => Ty::S32,
-            "s64" => Ty::new(Kind::Signed, 64),
-            "f16" => Ty::new(Kind::Float(F16), 16),
-            "bf16" => Ty::new(Kind::Float(BF16), 16),
-            "f32" => Ty::F32,
-            "f64" => Ty::F64,
-            "u16x2" => pair(Kind::Unsigned),
-            "s16x2" => pair(Kind::Signed),
-            "f16x2" => pair(Kind::Float(F16)),
-            "bf16x2" => pair(Kind::Float(BF16)),
-            _ => return None,
-        })
+    /// `None` for a type that no register here can hold.
+    pub fn of(ir::Type { kind, bits, is_pair }: ir::Type) -> Option<Ty> {
+        let kind = match (kind, bits >> u32::from(is_pair)) {
+            (_, 65..) => return None,
+            (ir::Kind::Predicate, _) => Kind::Predicate,
+            (ir::Kind::Unsigned, _) => Kind::Unsigned,
+            (ir::Kind::Signed, _) => Kind::Signed,
+            (ir::Kind::BrainFloat, _) => Kind::Float(BF16),
+            (ir::Kind::Float, 16) => Kind::Float(F16),
+            (ir::Kind::Float, 32) => Kind::Float(F32),
+            (ir::Kind::Float, _) => Kind::Float(F64),
+        };
+        Some(Ty { kind, bits, is_pair })
+    }
+
+    pub fn of_variable(variable: &Variable) -> Option<Ty> {
+        Ty::of(ir::Type::named(&variable.ty)?)
     }
 
     pub fn format(self) -> Option<Format> {

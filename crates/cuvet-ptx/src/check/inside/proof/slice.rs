@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use super::affine::{FIRST_BLOCK_AXIS, Int};
 use super::formula::{Formula, FormulaId, Operator};
 use super::outline::{Array, Comparison, Relation};
-use crate::ast::{Guard, Instruction, Number, Operand, Space};
+use crate::ast::{Guard, Number, Operand, Space};
 use crate::check::analysis::Analysis;
-use crate::ir::{self, BlockId, Dominators, Op, Width};
+use crate::ir::Opcode::{self, *};
+use crate::ir::{self, BlockId, Dominators, Instruction, Kind, Modifiers, Op, Type, Width};
 
 /// How long a chain of instructions, or of dominators, is followed.
 const MAX_DEPTH: usize = 96;
@@ -29,7 +30,7 @@ pub struct Slicer<'s, 'a> {
     analysis: &'s Analysis<'a>,
     dominators: Dominators,
     /// `None` for a register that is written in several places, or under a guard.
-    writers: FxHashMap<&'a str, Option<&'a Instruction>>,
+    writers: FxHashMap<&'a str, Option<&'s Instruction<'a>>>,
     terms: FxHashMap<String, Option<Term>>,
     depth: usize,
     pub formulas: Vec<Formula>,
@@ -44,7 +45,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
                 writers
                     .entry(kernel.registers[result].0)
                     .and_modify(|writer| *writer = None)
-                    .or_insert(is_plain.then_some(instruction.syntax));
+                    .or_insert(is_plain.then_some(instruction));
             }
         }
         let (dominators, terms) = (kernel.dominators(), FxHashMap::default());
@@ -58,7 +59,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
     }
 
     /// Some of what holds in every thread that runs the instruction.
-    pub fn conditions(&mut self, block: BlockId, instruction: &ir::Instruction) -> Vec<Comparison> {
+    pub fn conditions(&mut self, block: BlockId, instruction: &Instruction) -> Vec<Comparison> {
         let kernel = &self.analysis.decoded;
         let mut guards = Vec::from_iter(instruction.syntax.guard.iter().map(|guard| (guard, true)));
         let chain = std::iter::successors(Some(block), |&it| self.dominators.immediate(it));
@@ -84,24 +85,25 @@ impl<'s, 'a> Slicer<'s, 'a> {
         for _ in 0..MAX_PREDICATES {
             let Some((predicate, holds)) = pending.pop() else { return };
             let Some(&Some(writer)) = self.writers.get(predicate) else { continue };
-            match (writer.opcode.as_str(), &writer.operands[..], holds) {
-                ("not", [_, Operand::Name(input)], _) => pending.push((input, !holds)),
-                ("and", [_, inputs @ ..], true) | ("or", [_, inputs @ ..], false) => {
+            match (writer.opcode, &writer.syntax.operands[..], holds) {
+                (Not, [_, Operand::Name(input)], _) => pending.push((input, !holds)),
+                (And, [_, inputs @ ..], true) | (Or, [_, inputs @ ..], false) => {
                     pending.extend(inputs.iter().filter_map(|it| Some((it.name()?, holds))));
                 }
-                ("setp", ..) => found.extend(self.comparison(writer, holds)),
+                (Setp, ..) => found.extend(self.comparison(writer, holds)),
                 _ => {}
             }
         }
     }
 
     fn comparison(&mut self, setp: &Instruction, holds: bool) -> Option<Comparison> {
-        let ([relation, ty], [Operand::Name(_), left, right]) =
-            (&setp.modifiers[..], &setp.operands[..])
+        let Modifiers { options, types, .. } = &setp.modifiers;
+        let (&[relation], [ty], [Operand::Name(_), left, right]) =
+            (&options[..], &types[..], &setp.syntax.operands[..])
         else {
             return None;
         };
-        let relation = match relation.as_str() {
+        let relation = match relation {
             "lt" => Relation::Less,
             "le" => Relation::AtMost,
             "eq" => Relation::Equal,
@@ -111,7 +113,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
             _ => return None,
         };
         let relation = if holds { relation } else { relation.negated() };
-        let int = int_named(ty)?;
+        let int = int_of(ty)?;
         let [left, right] =
             [left, right].map(|it| self.operand(it).filter(|it| it.array.is_none()));
         Some(Comparison { relation, int, left: left?.formula, right: right?.formula })
@@ -162,30 +164,30 @@ impl<'s, 'a> Slicer<'s, 'a> {
 
     /// What the instruction leaves in the register `name`.
     fn result(&mut self, instruction: &Instruction, name: &str) -> Option<Term> {
-        let (ty, modifiers) = instruction.modifiers.split_last()?;
-        let (int, modifiers) =
-            (int_named(ty)?, Vec::from_iter(modifiers.iter().map(String::as_str)));
-        if instruction.is_on_parameter("ld") {
+        let Modifiers { types, spaces, options, .. } = &instruction.modifiers;
+        let int = int_of(types.last()?)?;
+        if instruction.opcode == Ld {
             return self.argument(instruction, name, int);
         }
-        let [Operand::Name(_), inputs @ ..] = &instruction.operands[..] else { return None };
+        let [Operand::Name(_), inputs @ ..] = &instruction.syntax.operands[..] else { return None };
         let inputs: Vec<_> = inputs.iter().map(|it| self.operand(it)).collect::<Option<_>>()?;
-        match (instruction.opcode.as_str(), &modifiers[..], &inputs[..]) {
-            ("mov", [], &[only]) | ("cvta", ["global"] | ["to", "global"], &[only]) => Some(only),
-            ("cvt", [to], &[only]) => {
-                let to = int_named(to).filter(|to| self.has_width(name, to.bits))?;
+        match (instruction.opcode, &options[..], &inputs[..]) {
+            (Mov, [], &[only]) => Some(only),
+            (Cvta, _, &[only]) if spaces[..] == [Space::Global] => Some(only),
+            (Cvt, [], &[only]) => {
+                let to = int_of(&types[0]).filter(|to| self.has_width(name, to.bits))?;
                 if to.bits > int.bits { self.widen(int, only) } else { Some(only) }
             }
-            (opcode @ ("neg" | "not"), [], &[only]) => {
-                let minuend = self.add(Formula::Number(if opcode == "not" { -1 } else { 0 }));
+            (opcode @ (Neg | Not), [], &[only]) => {
+                let minuend = self.add(Formula::Number(if opcode == Not { -1 } else { 0 }));
                 self.binary(Operator::Subtract, int, minuend, only)
             }
-            ("mul", [part], &[left, right]) => self.product(part, int, left, right),
-            ("mad", [part], &[left, right, addend]) => {
+            (Mul, [part], &[left, right]) => self.product(part, int, left, right),
+            (Mad, [part], &[left, right, addend]) => {
                 let product = self.product(part, int, left, right)?;
                 self.binary(Operator::Add, int, product, addend)
             }
-            ("bfe", [], &[value, start, length]) if !int.is_signed => {
+            (Bfe, [], &[value, start, length]) if !int.is_signed => {
                 let small = |it: Term| match self.formulas[it.formula] {
                     Formula::Number(number @ 0..63) => Some(number),
                     _ => None,
@@ -195,7 +197,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
                 let mask = self.add(Formula::Number((1 << length) - 1));
                 self.binary(Operator::And, int, shifted, mask)
             }
-            (opcode, [], &[left, right]) => self.binary(operator_named(opcode)?, int, left, right),
+            (opcode, [], &[left, right]) => self.binary(operator_of(opcode)?, int, left, right),
             _ => None,
         }
     }
@@ -209,9 +211,14 @@ impl<'s, 'a> Slicer<'s, 'a> {
     }
 
     fn argument(&mut self, load: &Instruction, name: &str, int: Int) -> Option<Term> {
-        let (base, offset) = load.address()?;
+        let ir::Access { base, offset, .. } = load.parameter_access.as_ref()?;
+        let (mut base, offset) = (base.as_deref()?, *offset);
+        // A structure is often read through its address.
+        if let Some(Some(Instruction { opcode: Mov, syntax, .. })) = self.writers.get(base) {
+            base = syntax.operands.get(1)?.name()?;
+        }
         let parameter = self.analysis.function.params.iter().position(|it| it.name == base)?;
-        let element = load.results().iter().position(|&own| own == name)?;
+        let element = load.syntax.results().iter().position(|&own| own == name)?;
         let offset = usize::try_from(offset).ok()? + element * int.bits as usize / 8;
         Some(self.add(Formula::Argument { parameter, offset, int }))
     }
@@ -249,22 +256,23 @@ impl<'s, 'a> Slicer<'s, 'a> {
     }
 }
 
-fn int_named(ty: &str) -> Option<Int> {
-    let bits = ty.strip_prefix(['b', 's', 'u'])?.parse().ok()?;
-    matches!(bits, 8 | 16 | 32 | 64).then_some(Int { bits, is_signed: ty.starts_with('s') })
+fn int_of(ty: &Type) -> Option<Int> {
+    let is_integer =
+        matches!(ty.kind, Kind::Signed | Kind::Unsigned) && !ty.is_pair && ty.bits <= 64;
+    is_integer.then_some(Int { bits: ty.bits, is_signed: ty.kind == Kind::Signed })
 }
 
-fn operator_named(opcode: &str) -> Option<Operator> {
+fn operator_of(opcode: Opcode) -> Option<Operator> {
     Some(match opcode {
-        "add" => Operator::Add,
-        "sub" => Operator::Subtract,
-        "div" => Operator::Divide,
-        "rem" => Operator::Remainder,
-        "shl" => Operator::ShiftLeft,
-        "shr" => Operator::ShiftRight,
-        "and" => Operator::And,
-        "or" => Operator::Or,
-        "xor" => Operator::Xor,
+        Add => Operator::Add,
+        Sub => Operator::Subtract,
+        Div => Operator::Divide,
+        Rem => Operator::Remainder,
+        Shl => Operator::ShiftLeft,
+        Shr => Operator::ShiftRight,
+        And => Operator::And,
+        Or => Operator::Or,
+        Xor => Operator::Xor,
         _ => return None,
     })
 }
