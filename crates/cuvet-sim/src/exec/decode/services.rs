@@ -26,7 +26,7 @@ impl Decoder<'_, '_> {
             "malloc" => (1, Box::new(|context, _, [size, ..]| Ok(context.memory.malloc(size)))),
             "free" => (1, Box::new(free)),
             "__assertfail" => {
-                let call = self.line.map(|(file, line)| (file.to_owned(), line));
+                let call = self.line();
                 (
                     5,
                     Box::new(move |context, lane, arguments| {
