@@ -22,13 +22,15 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
+    /// The instruction's file and line in the source.
+    pub(super) fn line(&self) -> Option<(String, u32)> {
+        let at = self.instruction.position?;
+        Some((self.symbols.source.module.files.get(&at.file)?.clone(), at.line))
+    }
+
     pub(super) fn trap(&mut self) -> Decoded {
-        let files = &self.symbols.source.module.files;
-        let line =
-            self.instruction.position.and_then(|at| Some((files.get(&at.file)?.clone(), at.line)));
-        self.step(
-            move |context, mask| Err(context.fail(FaultKind::Trap(line.clone()), first(mask))),
-        )
+        let kind = FaultKind::Trap(self.line());
+        self.step(move |context, mask| Err(context.fail(kind.clone(), first(mask))))
     }
 
     pub(super) fn call(&mut self) -> Decoded {
