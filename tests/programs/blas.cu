@@ -1,4 +1,5 @@
 // cuBLAS's calls, on small integers so that each result is exact.
+#include <cublasXt.h>
 #include <cublas_v2.h>
 
 #include <vector>
@@ -47,11 +48,34 @@ void matrices(cublasHandle_t handle) {
   EXPECT(cublasSgemm(handle, as_is, as_is, 2, 2, 2, &one, a, 1, a, 3, &zero, y, 2) == CUBLAS_STATUS_INVALID_VALUE);
 }
 
+void factors(cublasHandle_t handle) {
+  double *regular = upload<double>({1, 4, 3, 8}), *singular = upload<double>({2, 1, 4, 2});
+  double** both = upload<double*>({regular, singular});
+  int *pivots = upload<int>({0, 0, 0, 0}), *info = upload<int>({9, 9});
+  EXPECT(!cublasDgetrfBatched(handle, 2, both, 2, pivots, info, 2));
+  EXPECT(holds(regular, {4, 0.25, 8, 1}) && holds(singular, {2, 0.5, 4, 0}));
+  EXPECT(holds(pivots, {2, 2, 1, 2}) && holds(info, {0, 2}));
+  float* unswapped = upload<float>({1, 4, 3, 8});
+  EXPECT(!cublasSgetrfBatched(handle, 2, upload<float*>({unswapped}), 2, nullptr, info, 1));
+  EXPECT(holds(unswapped, {1, 4, 3, -4}));
+}
+
+void matrices_on_the_host() {
+  cublasXtHandle_t handle;
+  int device = 0;
+  EXPECT(!cublasXtCreate(&handle) && !cublasXtDeviceSelect(handle, 1, &device));
+  float a[] = {1, 2, -1, 3, 4}, *b = upload<float>({10, 100}), c[] = {5, 6}, one = 1;
+  EXPECT(!cublasXtSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 2, &one, a, 3, b, 2, &one, c, 2));
+  EXPECT(c[0] == 315 && c[1] == 426 && !cublasXtDestroy(handle));
+}
+
 int main() {
   cublasHandle_t handle;
   EXPECT(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS);
   vectors(handle);
   matrices(handle);
+  factors(handle);
+  matrices_on_the_host();
   EXPECT(!cublasDestroy(handle) && cublasSetStream(handle, 0) == CUBLAS_STATUS_NOT_INITIALIZED);
   return finish();
 }

@@ -183,6 +183,10 @@ pub const CU_GRAPH_NODE_TYPE_MEM_ALLOC: u32 = 10;
 pub const CU_GRAPH_NODE_TYPE_MEM_FREE: u32 = 11;
 pub const CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: u32 = 12;
 pub const CU_GRAPH_NODE_TYPE_CONDITIONAL: u32 = 13;
+pub const CU_GRAPH_COND_ASSIGN_DEFAULT: u32 = 1;
+pub const CU_GRAPH_COND_TYPE_IF: u32 = 0;
+pub const CU_GRAPH_COND_TYPE_WHILE: u32 = 1;
+pub const CU_GRAPH_COND_TYPE_SWITCH: u32 = 2;
 pub const CU_GRAPH_NODE_TYPE_MEMCPY_BATCH: u32 = 14;
 
 // Results of updating a graph.

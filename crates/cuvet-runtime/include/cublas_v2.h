@@ -58,7 +58,8 @@ __CUVET_BLAS(SetMathMode, cublasMath_t) __CUVET_BLAS(GetMathMode, cublasMath_t*)
   __CUVET_BLAS(letter##gemmStridedBatched, __CUVET_PRODUCT(_Tp), const _Tp*, int, long long, const _Tp*, int,  \
                long long, const _Tp*, _Tp*, int, long long, int)                                               \
   __CUVET_BLAS(letter##gemmBatched, __CUVET_PRODUCT(_Tp), const _Tp* const*, int, const _Tp* const*, int,      \
-               const _Tp*, _Tp* const*, int, int)
+               const _Tp*, _Tp* const*, int, int)                                                              \
+  __CUVET_BLAS(letter##getrfBatched, int, _Tp* const*, int, int*, int*, int)
 __CUVET_BLAS_FOR(S, s, float)
 __CUVET_BLAS_FOR(D, d, double)
 

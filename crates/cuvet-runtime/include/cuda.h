@@ -3,6 +3,7 @@
 #pragma GCC system_header
 #define __cuda_cuda_h__
 #include "cuvet/driver_launch_types.h"
+#include "cuvet/driver_texture_types.h"
 #include "cuvet/driver_types.h"
 #include "cuvet/qualifiers.h"
 #include "cuvet/tensor_map.h"
@@ -88,6 +89,13 @@ __CUVET_DRIVER(cuModuleUnload, "", 1, CUmodule)
 __CUVET_DRIVER(cuModuleGetFunction, "", 3, CUfunction*, CUmodule, const char*)
 __CUVET_DRIVER(cuModuleGetGlobal, "_v2", 4, CUdeviceptr*, size_t*, CUmodule, const char*)
 __CUVET_DRIVER(cuModuleLoadDataEx, "", 5, CUmodule*, const void*, unsigned, CUjit_option*, void**)
+__CUVET_DRIVER(cuModuleLoadFatBinary, "", 2, CUmodule*, const void*)
+__CUVET_DRIVER(cuLinkCreate, "_v2", 4, unsigned, CUjit_option*, void**, CUlinkState*)
+__CUVET_DRIVER(cuLinkAddData, "_v2", 8, CUlinkState, CUjitInputType, void*, size_t, const char*, unsigned, CUjit_option*,
+               void**)
+__CUVET_DRIVER(cuLinkAddFile, "_v2", 6, CUlinkState, CUjitInputType, const char*, unsigned, CUjit_option*, void**)
+__CUVET_DRIVER(cuLinkComplete, "", 3, CUlinkState, void**, size_t*)
+__CUVET_DRIVER(cuLinkDestroy, "", 1, CUlinkState)
 __CUVET_DRIVER(cuLibraryLoadData, "", 8, CUlibrary*, const void*, CUjit_option*, void**, unsigned, CUlibraryOption*,
                void**, unsigned)
 __CUVET_DRIVER(cuLibraryGetGlobal, "", 4, CUdeviceptr*, size_t*, CUlibrary, const char*)
@@ -102,6 +110,10 @@ __CUVET_DRIVER(cuFuncGetAttribute, "", 3, int*, CUfunction_attribute, CUfunction
 __CUVET_DRIVER(cuFuncSetAttribute, "", 3, CUfunction, CUfunction_attribute, int)
 __CUVET_DRIVER(cuFuncLoad, "", 1, CUfunction)
 __CUVET_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", 4, int*, CUfunction, int, size_t)
+__CUVET_DRIVER(cuOccupancyMaxPotentialBlockSize, "", 6, int*, int*, CUfunction, CUoccupancyB2DSize, size_t, int)
+__CUVET_DRIVER(cuFuncSetCacheConfig, "", 2, CUfunction, CUfunc_cache)
+__CUVET_DRIVER(cuLaunchCooperativeKernel, "", 10, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+               unsigned, CUstream, void**)
 __CUVET_DRIVER(cuLaunchKernel, "", 11, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                CUstream, void**, void**)
 __CUVET_DRIVER(cuLaunchHostFunc, "", 3, CUstream, CUhostFn, void*)
@@ -133,6 +145,21 @@ __CUVET_DRIVER(cuMemcpyDtoD, "_v2", 3, CUdeviceptr, CUdeviceptr, size_t)
 __CUVET_DRIVER(cuMemcpyHtoDAsync, "_v2", 4, CUdeviceptr, const void*, size_t, CUstream)
 __CUVET_DRIVER(cuMemcpyDtoHAsync, "_v2", 4, void*, CUdeviceptr, size_t, CUstream)
 __CUVET_DRIVER(cuMemcpyDtoDAsync, "_v2", 4, CUdeviceptr, CUdeviceptr, size_t, CUstream)
+__CUVET_DRIVER(cuMemcpy2D, "_v2", 1, const CUDA_MEMCPY2D*)
+__CUVET_DRIVER(cuMemcpy2DUnaligned, "_v2", 1, const CUDA_MEMCPY2D*)
+__CUVET_DRIVER(cuMemcpy2DAsync, "_v2", 2, const CUDA_MEMCPY2D*, CUstream)
+__CUVET_DRIVER(cuMemcpy3D, "_v2", 1, const CUDA_MEMCPY3D*)
+__CUVET_DRIVER(cuMemcpy3DAsync, "_v2", 2, const CUDA_MEMCPY3D*, CUstream)
+__CUVET_DRIVER(cuMemcpyHtoA, "_v2", 4, CUarray, size_t, const void*, size_t)
+__CUVET_DRIVER(cuMemcpyAtoH, "_v2", 4, void*, CUarray, size_t, size_t)
+__CUVET_DRIVER(cuArrayCreate, "_v2", 2, CUarray*, const CUDA_ARRAY_DESCRIPTOR*)
+__CUVET_DRIVER(cuArray3DCreate, "_v2", 2, CUarray*, const CUDA_ARRAY3D_DESCRIPTOR*)
+__CUVET_DRIVER(cuArrayDestroy, "", 1, CUarray)
+__CUVET_DRIVER(cuTexObjectCreate, "", 4, CUtexObject*, const CUDA_RESOURCE_DESC*, const CUDA_TEXTURE_DESC*,
+               const CUDA_RESOURCE_VIEW_DESC*)
+__CUVET_DRIVER(cuTexObjectDestroy, "", 1, CUtexObject)
+__CUVET_DRIVER(cuSurfObjectCreate, "", 2, CUsurfObject*, const CUDA_RESOURCE_DESC*)
+__CUVET_DRIVER(cuSurfObjectDestroy, "", 1, CUsurfObject)
 __CUVET_DRIVER(cuMemsetD8, "_v2", 3, CUdeviceptr, unsigned char, size_t)
 __CUVET_DRIVER(cuMemsetD16, "_v2", 3, CUdeviceptr, unsigned short, size_t)
 __CUVET_DRIVER(cuMemsetD32, "_v2", 3, CUdeviceptr, unsigned, size_t)
@@ -143,6 +170,11 @@ __CUVET_DRIVER(cuMemAddressFree, "", 2, CUdeviceptr, size_t)
 __CUVET_DRIVER(cuMemCreate, "", 4, CUmemGenericAllocationHandle*, size_t, const CUmemAllocationProp*, unsigned long
                long)
 __CUVET_DRIVER(cuMemRelease, "", 1, CUmemGenericAllocationHandle)
+__CUVET_DRIVER(cuMemGetAllocationPropertiesFromHandle, "", 2, CUmemAllocationProp*, CUmemGenericAllocationHandle)
+__CUVET_DRIVER(cuMemRetainAllocationHandle, "", 2, CUmemGenericAllocationHandle*, void*)
+__CUVET_DRIVER(cuMemExportToShareableHandle, "", 4, void*, CUmemGenericAllocationHandle, CUmemAllocationHandleType,
+               unsigned long long)
+__CUVET_DRIVER(cuMemImportFromShareableHandle, "", 3, CUmemGenericAllocationHandle*, void*, CUmemAllocationHandleType)
 __CUVET_DRIVER(cuMemMap, "", 5, CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long)
 __CUVET_DRIVER(cuMemUnmap, "", 2, CUdeviceptr, size_t)
 __CUVET_DRIVER(cuMemSetAccess, "", 4, CUdeviceptr, size_t, const CUmemAccessDesc*, size_t)

@@ -20,6 +20,7 @@
 #include "cuvet/atomics.h"
 #include "cuvet/warp.h"
 #include "cuvet/math.h"
+#include "cuvet/surfaces.h"
 
 // Programs rely on nvcc including these for them.
 #include <assert.h>

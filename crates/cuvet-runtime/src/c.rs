@@ -8,6 +8,8 @@ pub type ConstAddress = u64;
 /// A `const void*` that stands for a kernel or a device variable.
 pub type HostAddress = usize;
 pub type cudaTextureObject_t = u64;
+pub type cudaSurfaceObject_t = u64;
+pub type cudaGraphConditionalHandle = u64;
 pub type cudaLaunchAttributeValue = [u64; 8];
 
 macro_rules! enumerations {
@@ -17,6 +19,7 @@ macro_rules! enumerations {
 enumerations! {
     cudaDeviceAttr cudaDeviceP2PAttr cudaDriverEntryPointQueryResult cudaFuncAttribute cudaFuncCache
     cudaGraphMemAttributeType cudaGraphNodeType cudaLaunchAttributeID cudaLimit cudaMemAccessFlags
+    cudaMemAllocationHandleType
     cudaMemAllocationType cudaMemPoolAttr cudaMemRangeAttribute cudaMemoryAdvise cudaSharedMemConfig
     cudaStreamCaptureMode cudaStreamCaptureStatus
 }

@@ -16,7 +16,7 @@ const MODULES: &[&[Declaration]] = &[
     devices::DECLARATIONS, properties::DECLARATIONS, memory::DECLARATIONS, copies::DECLARATIONS,
     pitched::DECLARATIONS, arrays::DECLARATIONS, textures::DECLARATIONS, variables::DECLARATIONS,
     streams::DECLARATIONS, kernels::DECLARATIONS, graphs::DECLARATIONS, graph_shape::DECLARATIONS,
-    nodes::DECLARATIONS,
+    nodes::DECLARATIONS, sharing::DECLARATIONS,
 ];
 
 /// The Rust types whose C names differ. One that starts with `cuda` has the same name in both.
@@ -38,6 +38,7 @@ const C_TYPES: &[(&str, &str)] = &[
     ("CUhostFn", "cudaHostFn_t"), ("CUstreamCallback", "cudaStreamCallback_t"),
     ("CUmemLocation", "cudaMemLocation"), ("CUmemAccessDesc", "cudaMemAccessDesc"),
     ("CUmemPoolProps", "cudaMemPoolProps"), ("CUipcMemHandle", "cudaIpcMemHandle_t"),
+    ("CUipcEventHandle", "cudaIpcEventHandle_t"), ("CUmemPoolPtrExportData", "cudaMemPoolPtrExportData"),
     ("CUmemcpyAttributes", "cudaMemcpyAttributes"), ("CUDA_MEMCPY3D_BATCH_OP", "cudaMemcpy3DBatchOp"),
     ("CUgraphEdgeData", "cudaGraphEdgeData"), ("CUgraphNodeParams", "cudaGraphNodeParams"),
     ("CUgraphExecUpdateResultInfo", "cudaGraphExecUpdateResultInfo"),

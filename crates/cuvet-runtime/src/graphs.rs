@@ -6,11 +6,24 @@ use cuvet_driver::*;
 
 use crate::boundary::{Out, Stream};
 use crate::c::*;
-use crate::context::validate;
+use crate::context::{current, validate};
 
 entry_points! {
     fn cudaStreamBeginCapture(stream: Stream, mode: cudaStreamCaptureMode) {
         in_context!(cuStreamBeginCapture_v2(stream.handle(), mode))
+    }
+
+    fn cudaStreamBeginCaptureToGraph(
+        stream: Stream, graph: CUgraph, after: *const CUgraphNode, edges: *const CUgraphEdgeData, count: usize,
+        mode: cudaStreamCaptureMode,
+    ) {
+        in_context!(cuStreamBeginCaptureToGraph(stream.handle(), graph, after, edges, count, mode))
+    }
+
+    fn cudaGraphConditionalHandleCreate(
+        out: Out<cudaGraphConditionalHandle>, graph: CUgraph, default: u32 = 0, flags: u32 = 0,
+    ) {
+        driver!(cuGraphConditionalHandleCreate(out.pointer()?, graph, current()?, default, flags))
     }
 
     fn cudaStreamEndCapture(stream: Stream, graph: *mut CUgraph) {

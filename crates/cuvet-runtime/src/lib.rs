@@ -27,6 +27,7 @@ mod nodes;
 mod pitched;
 mod properties;
 mod registry;
+mod sharing;
 mod streams;
 mod textures;
 mod variables;

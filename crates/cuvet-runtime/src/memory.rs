@@ -152,18 +152,6 @@ entry_points! {
         in_context!(cuDeviceSetMemPool(validate(device)?, pool))
     }
 
-    fn cudaIpcGetMemHandle(handle: Out<CUipcMemHandle>, address: Address) {
-        in_context!(cuIpcGetMemHandle(handle.pointer()?, address))
-    }
-
-    fn cudaIpcOpenMemHandle(out: Out<Address>, handle: CUipcMemHandle, flags: u32) {
-        in_context!(cuIpcOpenMemHandle_v2(out.pointer()?, handle, flags))
-    }
-
-    fn cudaIpcCloseMemHandle(address: Address) {
-        in_context!(cuIpcCloseMemHandle(address))
-    }
-
     fn cudaMemGetInfo(available: *mut usize, total: *mut usize) {
         in_context!(cuMemGetInfo_v2(available, total))
     }

@@ -41,7 +41,7 @@ fn for_driver(launch: Option<&KernelNode>) -> Result<CUDA_KERNEL_NODE_PARAMS> {
     })
 }
 
-/// The driver's form of a `cudaGraphNodeParams`. Only a kernel's, a copy's and a fill's differ.
+/// The driver's form of a `cudaGraphNodeParams`. Most types of node are the same in both.
 fn any_for_driver(node: &CUgraphNodeParams) -> Result<CUgraphNodeParams> {
     /// The words before a copy's `cudaMemcpy3DParms`.
     const COPY_HEADER: usize = 2;
@@ -61,6 +61,9 @@ fn any_for_driver(node: &CUgraphNodeParams) -> Result<CUgraphNodeParams> {
             words = union_of(CUDA_MEMCPY_NODE_PARAMS { copyCtx, copyParams, ..Default::default() });
         }
         CU_GRAPH_NODE_TYPE_MEMSET => words[FILL_CONTEXT] = current()?.0 as u64,
+        CU_GRAPH_NODE_TYPE_CONDITIONAL => {
+            words = union_of(CUDA_CONDITIONAL_NODE_PARAMS { ctx: current()?, ..member(&words) })
+        }
         _ => {}
     }
     Ok(CUgraphNodeParams { reserved1: words, ..*node })
@@ -205,7 +208,7 @@ entry_points! {
         let given = parameters.ok_or(Error::INVALID_VALUE)?;
         let mut own = any_for_driver(given)?;
         in_context!(cuGraphAddNode_v2(node.pointer()?, graph, after, edges, count, &mut own))?;
-        if given.type_ == CU_GRAPH_NODE_TYPE_MEM_ALLOC {
+        if matches!(given.type_, CU_GRAPH_NODE_TYPE_MEM_ALLOC | CU_GRAPH_NODE_TYPE_CONDITIONAL) {
             *given = own;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Texture objects.
+//! Texture and surface objects.
 
 use std::ffi::c_void;
 use std::ptr::null;
@@ -94,5 +94,14 @@ entry_points! {
 
     fn cudaDestroyTextureObject(texture: cudaTextureObject_t) {
         in_context!(cuTexObjectDestroy(texture))
+    }
+
+    fn cudaCreateSurfaceObject(out: Out<cudaSurfaceObject_t>, resource: Option<&Resource>) {
+        let resource = resource.ok_or(Error::INVALID_VALUE)?.for_driver()?;
+        in_context!(cuSurfObjectCreate(out.pointer()?, &resource))
+    }
+
+    fn cudaDestroySurfaceObject(surface: cudaSurfaceObject_t) {
+        in_context!(cuSurfObjectDestroy(surface))
     }
 }

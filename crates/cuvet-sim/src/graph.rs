@@ -8,7 +8,7 @@ use cuvet_driver::*;
 use crate::failure::{Failure, Outcome, valid};
 use crate::machine::new_handle;
 use crate::memory::GraphAllocation;
-use crate::queue::Work;
+use crate::queue::{Condition, Conditional, Work};
 use crate::random::Random;
 
 /// Child graphs nest no deeper than this.
@@ -25,6 +25,8 @@ pub struct Graphs {
     frees: HashSet<(CUgraph, u64)>,
     /// An executable graph is a clone that the program cannot name.
     pub executables: HashMap<CUgraphExec, Executable>,
+    /// By their handles.
+    pub conditions: HashMap<u64, Arc<Condition>>,
 }
 
 pub struct Executable {
@@ -85,6 +87,8 @@ pub enum Action {
     Work(Work),
     /// A graph that the node owns.
     Child(CUgraph),
+    /// The node owns its bodies.
+    Conditional(Conditional<CUgraph>),
     Record(CUevent),
     Wait(CUevent),
     Allocate(Arc<GraphAllocation>),
@@ -96,6 +100,15 @@ impl Action {
         matches!(self, Action::Work(Work::Kernel(_)))
     }
 
+    /// The graphs that its node owns.
+    fn graphs(&self) -> &[CUgraph] {
+        match self {
+            Action::Child(child) => std::slice::from_ref(child),
+            Action::Conditional(conditional) => &conditional.bodies,
+            _ => &[],
+        }
+    }
+
     pub fn node_type(&self) -> u32 {
         match self {
             Action::Work(Work::Kernel(_)) => CU_GRAPH_NODE_TYPE_KERNEL,
@@ -105,8 +118,11 @@ impl Action {
             Action::Work(Work::Signals(_) | Work::Signal(_)) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
             Action::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
             Action::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
-            Action::Work(Work::Nothing | Work::Stamp(_) | Work::Free(_)) => {
+            Action::Work(Work::Nothing | Work::Stamp(_) | Work::Reset(_) | Work::Free(_)) => {
                 CU_GRAPH_NODE_TYPE_EMPTY
+            }
+            Action::Conditional(_) | Action::Work(Work::Conditional(_)) => {
+                CU_GRAPH_NODE_TYPE_CONDITIONAL
             }
             Action::Child(_) => CU_GRAPH_NODE_TYPE_GRAPH,
             Action::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
@@ -139,10 +155,9 @@ impl Graphs {
         valid(after.iter().map(|edge| edge.from).collect::<HashSet<_>>().len() == after.len())?;
         let handle = CUgraphNode(new_handle());
         self.graphs.get_mut(&graph).ok_or(CUDA_ERROR_INVALID_VALUE)?.push(handle);
-        match &action {
-            Action::Child(child) => _ = self.children.insert(*child),
-            Action::Free(allocation) => _ = self.frees.insert((graph, allocation.address())),
-            _ => {}
+        self.children.extend(action.graphs());
+        if let Action::Free(allocation) = &action {
+            self.frees.insert((graph, allocation.address()));
         }
         self.nodes.insert(
             handle,
@@ -213,10 +228,9 @@ impl Graphs {
 
     fn discard(&mut self, node: CUgraphNode) {
         let Some(Node { graph, action, .. }) = self.nodes.remove(&node) else { return };
-        match action {
-            Action::Child(child) => self.destroy(child),
-            Action::Free(allocation) => _ = self.frees.remove(&(graph, allocation.address())),
-            _ => {}
+        action.graphs().iter().for_each(|child| self.destroy(*child));
+        if let Action::Free(allocation) = action {
+            self.frees.remove(&(graph, allocation.address()));
         }
     }
 
@@ -229,10 +243,8 @@ impl Graphs {
         if depth > MAX_DEPTH {
             return Err(Failure::lacks(&format!("graphs nested more than {MAX_DEPTH} deep")));
         }
-        self.nodes_of(graph)?.iter().try_for_each(|node| match self.nodes[node].action {
-            Action::Child(child) => self.check_depth(child, depth + 1),
-            _ => Ok(()),
-        })
+        let mut children = self.actions(graph)?.flat_map(Action::graphs);
+        children.try_for_each(|child| self.check_depth(*child, depth + 1))
     }
 
     fn copy_of(&mut self, graph: CUgraph) -> CUgraph {
@@ -243,10 +255,14 @@ impl Graphs {
             originals.iter().copied().zip(copies.iter().copied()).collect();
         for original in originals {
             let Node { after, mut action, attributes, .. } = self.nodes[&original].clone();
-            if let Action::Child(child) = &mut action {
-                *child = self.copy_of(*child);
-                self.children.insert(*child);
+            match &mut action {
+                Action::Child(child) => *child = self.copy_of(*child),
+                Action::Conditional(Conditional { bodies, .. }) => {
+                    *bodies = bodies.iter().map(|body| self.copy_of(*body)).collect()
+                }
+                _ => {}
             }
+            self.children.extend(action.graphs());
             let after =
                 after.iter().map(|edge| Edge { from: copy_of[&edge.from], ..*edge }).collect();
             let node = Node {
@@ -267,8 +283,7 @@ impl Graphs {
     pub fn find_in_clone(&self, clone: CUgraph, original: CUgraphNode) -> Option<CUgraphNode> {
         self.graphs.get(&clone)?.iter().find_map(|handle| match &self.nodes[handle] {
             node if node.original == Some(original) => Some(*handle),
-            Node { action: Action::Child(child), .. } => self.find_in_clone(*child, original),
-            _ => None,
+            node => node.action.graphs().iter().find_map(|it| self.find_in_clone(*it, original)),
         })
     }
 
@@ -278,9 +293,7 @@ impl Graphs {
         for handle in &self.graphs[&clone] {
             let node = &self.nodes[handle];
             copies.extend(node.original.map(|original| (original, *handle)));
-            if let Action::Child(child) = node.action {
-                copies.extend(self.copies_in(child));
-            }
+            copies.extend(node.action.graphs().iter().flat_map(|child| self.copies_in(*child)));
         }
         copies
     }
@@ -313,6 +326,11 @@ impl Graphs {
             unmet.remove(&node);
             match &self.nodes[&node].action {
                 Action::Child(child) => order.extend(self.linearise(*child, random)?),
+                Action::Conditional(conditional) => {
+                    let bodies = conditional.bodies.iter().map(|body| self.work_in(*body, random));
+                    let queued = conditional.with_bodies(bodies.collect::<Outcome<_>>()?);
+                    order.push(Action::Work(Work::Conditional(queued)));
+                }
                 _ if !self.nodes[&node].is_enabled => {}
                 action => order.push(action.clone()),
             }
@@ -322,8 +340,19 @@ impl Graphs {
                 }
             }
         }
-        valid(unmet.is_empty())?;
+        if !unmet.is_empty() {
+            return Err(Failure::invalid("the graph's dependencies form a cycle"));
+        }
         Ok(order)
+    }
+
+    /// The same for a conditional node's body.
+    fn work_in(&self, body: CUgraph, random: &mut Random) -> Outcome<Vec<Work>> {
+        let work = |action| match action {
+            Action::Work(work) if !matches!(work, Work::Host(_) | Work::Signals(_)) => Ok(work),
+            _ => Err(Failure::invalid("a conditional node's body cannot hold this type of node")),
+        };
+        self.linearise(body, random)?.into_iter().map(work).collect()
     }
 
     /// Pairs the nodes of two graphs of the same shape, or gives the `CU_GRAPH_EXEC_UPDATE_` error
@@ -348,6 +377,16 @@ impl Graphs {
             match (&old_node.action, &new_node.action) {
                 (Action::Child(old), Action::Child(new)) => {
                     pairs.extend(self.pair_nodes(*old, *new)?)
+                }
+                (Action::Conditional(old), Action::Conditional(new)) => {
+                    if (old.control, old.bodies.len()) != (new.control, new.bodies.len()) {
+                        return Err((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, *handle));
+                    }
+                    for (old, new) in old.bodies.iter().zip(new.bodies.iter()) {
+                        pairs.extend(self.pair_nodes(*old, *new)?);
+                    }
+                    let updated = new.with_bodies(old.bodies.clone());
+                    pairs.push((*partner[handle], Action::Conditional(updated)));
                 }
                 (old, new) if old.node_type() == new.node_type() => {
                     pairs.push((*partner[handle], new.clone()));

@@ -51,6 +51,7 @@ pub struct Request {
 
 /// The oldest target of CUDA 13.
 pub const DEFAULT_ARCHITECTURE: u32 = 75;
+const SIMULATED_ARCHITECTURE: u32 = 80;
 
 /// Targets that every supported clang knows. A driver compiles their PTX for any later GPU.
 const ARCHITECTURES: [u32; 8] = [70, 72, 75, 80, 86, 87, 89, 90];
@@ -283,9 +284,11 @@ impl Request {
         self.common.contains(&format!("-D{PER_THREAD}").into())
     }
 
-    /// Of several targets the oldest is taken, since its PTX runs on them all.
+    /// Of several targets, the one that the default simulated device would run, or else the oldest.
+    /// Code for an older one may leave out what the program then launches on that device.
     pub fn architecture(&self) -> Option<u32> {
-        let wanted = *self.architectures.first()?;
+        let suited = self.architectures.range(..=SIMULATED_ARCHITECTURE).next_back();
+        let wanted = *suited.or(self.architectures.first())?;
         Some(ARCHITECTURES.into_iter().rfind(|&known| known <= wanted).unwrap_or(ARCHITECTURES[0]))
     }
 
@@ -372,12 +375,15 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_target_is_taken_and_brought_into_range() {
+    fn the_simulated_devices_target_is_taken_and_brought_into_range() {
         for (flags, expected) in [
             ("-arch=sm_90a", Some(90)),
             ("-arch sm_120", Some(90)),
             ("-arch=sm_52", Some(70)),
             ("-arch=native", None),
+            ("-arch=sm_70 -arch=sm_80 -arch=sm_90", Some(80)),
+            ("-arch=sm_70 -arch=sm_75 -arch=sm_86", Some(75)),
+            ("-arch=sm_90 -arch=sm_86", Some(86)),
             ("-gencode arch=compute_89,code=sm_89 -gencode=arch=compute_80,code=sm_80", Some(80)),
         ] {
             assert_eq!(

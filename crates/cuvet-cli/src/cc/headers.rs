@@ -21,6 +21,7 @@ const ALIASES: &[(&str, &[&str])] = &[
         "sm_30_intrinsics.h", "sm_32_intrinsics.h", "sm_35_intrinsics.h", "sm_60_atomic_functions.h",
         "vector_functions.h", "vector_types.h", "channel_descriptor.h", "texture_types.h",
         "texture_indirect_functions.h", "sm_61_intrinsics.h", "host_config.h", "library_types.h",
+        "surface_types.h", "surface_indirect_functions.h",
     ]),
     ("cuvet/collectives.h", &["cooperative_groups/reduce.h", "cooperative_groups/scan.h"]),
 ];

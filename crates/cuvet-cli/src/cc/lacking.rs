@@ -56,13 +56,21 @@ pub fn in_messages(messages: &str) -> Option<Failure> {
                 "<{header}> was not found. cuvet takes {name} from your machine: {advice}"
             )));
         }
+        if header == "omp.h" {
+            return Some(Failure::new(
+                "<omp.h> was not found. clang's copy comes apart from it: `apt install libomp-19-dev`, \
+                 with your clang's version",
+            ));
+        }
         if let Some((_, library)) = LIBRARIES.iter().find(|(start, _)| header.starts_with(start)) {
             return Some(Failure::new(format!(
                 "<{header}> belongs to {library}, and cuvet's runtime has nothing in its place: {ADVICE}"
             )));
         }
     }
-    if messages.contains("reference to __global__ function") {
+    if messages.contains("reference to __global__ function")
+        || messages.contains("reference to __host__ function '__cudaPushCallConfiguration'")
+    {
         return Some(Failure::new(format!(
             "cuvet's runtime cannot launch a kernel from a kernel: {ADVICE}"
         )));
@@ -110,6 +118,8 @@ mod tests {
         let message = |text| in_messages(text).map(|failure| failure.message);
         let thrust = message("a.cu:1:10: fatal error: 'thrust/sort.h' file not found");
         assert!(thrust.unwrap().contains("`pip install nvidia-cuda-cccl`"));
+        let threads = message("a.cu:1:10: fatal error: 'omp.h' file not found");
+        assert!(threads.unwrap().contains("libomp"));
         let array =
             message("a.cu:3:3: error: use of undeclared identifier 'cudaGraphicsMapResources'");
         assert!(array.unwrap().contains("lacks `cudaGraphicsMapResources`"));

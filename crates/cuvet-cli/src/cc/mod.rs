@@ -13,6 +13,7 @@ mod managed;
 mod nvcc;
 pub mod open_libraries;
 mod relocatable;
+mod repairs;
 mod response;
 mod unit;
 

@@ -70,7 +70,8 @@ pub fn host_symbols(ptx: &str) -> String {
 }
 
 /// What the driver itself defines for every module.
-const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+const SYSTEM_CALLS: [&str; 5] =
+    ["vprintf", "malloc", "free", "__assertfail", "cudaGraphSetConditional"];
 
 /// The functions and variables that PTX uses and does not define.
 pub fn undefined(ptx: &str) -> impl Iterator<Item = &str> {

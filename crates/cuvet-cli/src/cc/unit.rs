@@ -1,6 +1,6 @@
 //! Runs clang: four times for a CUDA file, once for any other, and once to link.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -8,23 +8,28 @@ use std::{fs, io, thread};
 
 use super::flags::{DEFAULT_ARCHITECTURE, Language, Request};
 use super::open_libraries::{self, Folders};
-use super::{
-    brackets, clang, clusters, digest, headers, indices, inlining, lacking, managed, relocatable,
-};
+use super::repairs::Repairs;
+use super::{clang, clusters, headers, indices, inlining, lacking, managed, relocatable};
+use crate::embedded;
 use crate::failure::{Context, Failure};
-use crate::{cache, embedded};
 
 /// The status of a program that does not compile, as from any compiler.
 pub const DOES_NOT_COMPILE: u8 = 1;
 
+/// clang names up to 20 errors in each.
+const MAX_REPAIR_ROUNDS: usize = 50;
+
 /// Instructions that the default target lacks, the newest first.
-const NEWER_INSTRUCTIONS: [(&str, &str); 6] = [
+const NEWER_INSTRUCTIONS: [(&str, &str); 9] = [
     ("griddepcontrol.", ".target sm_90"),
     (".explicitcluster", ".target sm_90"),
     ("barrier.cluster.", ".target sm_90"),
     ("%cluster_", ".target sm_90"),
     ("\tmapa.", ".target sm_90"),
+    ("mbarrier.try_wait", ".target sm_90"),
     ("redux.sync", ".target sm_80"),
+    ("mbarrier.", ".target sm_80"),
+    ("cp.async.", ".target sm_80"),
 ];
 
 /// What clang refuses or exploits by default, and programs written for nvcc and GCC get away with.
@@ -86,7 +91,12 @@ impl Compiler {
         command
     }
 
-    fn front_end(&self, source: &Path, language: Language) -> Result<Command, Failure> {
+    fn front_end(
+        &self,
+        source: &Path,
+        language: Language,
+        repairs: &Repairs,
+    ) -> Result<Command, Failure> {
         let mut command = self.clang();
         // With -I, ours are found before a toolkit that the program's own flags point to.
         command.args(LENIENCE).arg("-I").arg(&self.headers).arg("--system-header-prefix=cuvet/");
@@ -105,7 +115,7 @@ impl Compiler {
             if self.request.is_relocatable {
                 command.args(["-Xclang", "-fgpu-rdc"]);
             }
-            command.args(substitute(source)?);
+            command.args(repairs.flags()?);
             command.arg("-include").arg(self.headers.join("cuda_runtime.h"));
             command.args(
                 self.request.has_per_thread_streams().then_some("-fgpu-default-stream=per-thread"),
@@ -153,11 +163,27 @@ impl Compiler {
         })
     }
 
-    fn ptx(&self, source: &Path) -> Result<String, Failure> {
-        let mut emit = self.front_end(source, Language::Cuda)?;
-        emit.arg("--cuda-device-only").args(DEVICE_FLAGS).args(&self.request.device);
-        emit.args(["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
-        let code = indices::mark(&String::from_utf8_lossy(&self.run(&mut emit, &[], source)?));
+    /// The device's code as LLVM has it. What clang refuses is repaired where that is possible.
+    fn device_code(&self, source: &Path, repairs: &mut Repairs) -> Result<Vec<u8>, Failure> {
+        let mut rounds = 0..MAX_REPAIR_ROUNDS;
+        loop {
+            let mut emit = self.front_end(source, Language::Cuda, repairs)?;
+            emit.arg("--cuda-device-only").args(DEVICE_FLAGS).args(&self.request.device);
+            emit.args(["-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
+            let output = self.start(&mut emit)?.wait_with_output();
+            let is_repaired = output.as_ref().is_ok_and(|output| {
+                !output.status.success()
+                    && rounds.next().is_some()
+                    && repairs.learn(&without_colour(&String::from_utf8_lossy(&output.stderr)))
+            });
+            if !is_repaired {
+                return self.conclude(output, source);
+            }
+        }
+    }
+
+    fn ptx(&self, source: &Path, repairs: &mut Repairs) -> Result<String, Failure> {
+        let code = indices::mark(&String::from_utf8_lossy(&self.device_code(source, repairs)?));
         let architecture = self.request.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
         let compile = |code: &str, flags: &[&str]| -> Result<String, Failure> {
             let mut command = self.clang();
@@ -195,11 +221,12 @@ impl Compiler {
     }
 
     pub fn write_ptx(&self, source: &Path, output: &Path) -> Result<(), Failure> {
-        fs::write(output, self.ptx(source)?).context(format!("cannot write {}", output.display()))
+        let ptx = self.ptx(source, &mut Repairs::of(source)?)?;
+        fs::write(output, ptx).context(format!("cannot write {}", output.display()))
     }
 
     pub fn preprocess(&self, source: &Path, language: Language) -> Result<Vec<u8>, Failure> {
-        let mut command = self.front_end(source, language)?;
+        let mut command = self.front_end(source, language, &Repairs::default())?;
         self.run(command.arg("--cuda-host-only").args(&self.request.host), &[], source)
     }
 
@@ -208,8 +235,13 @@ impl Compiler {
     }
 
     /// For a CUDA file, this reads the PTX from standard input.
-    fn host_pass(&self, source: &Path, language: Language) -> Result<Command, Failure> {
-        let mut command = self.front_end(source, language)?;
+    fn host_pass(
+        &self,
+        source: &Path,
+        language: Language,
+        repairs: &Repairs,
+    ) -> Result<Command, Failure> {
+        let mut command = self.front_end(source, language, repairs)?;
         command.args(HOST_FLAGS).args(&self.request.host);
         if language == Language::Cuda {
             command.arg("--cuda-host-only");
@@ -219,17 +251,19 @@ impl Compiler {
     }
 
     pub fn compile(&self, source: &Path, language: Language, object: &Path) -> Result<(), Failure> {
-        let mut command = self.host_pass(source, language)?;
-        command.arg("-o").arg(object);
         if language != Language::Cuda {
-            return self.run(&mut command, &[], source).map(drop);
+            let mut command = self.host_pass(source, language, &Repairs::default())?;
+            return self.run(command.arg("-o").arg(object), &[], source).map(drop);
         }
+        let first_repairs = Repairs::of(source)?;
+        let mut repairs = first_repairs.clone();
         // The host pass needs the PTX only at its very end, so the two run side by side.
-        let mut host = self.start(&mut command)?;
+        let mut host =
+            self.start(self.host_pass(source, language, &repairs)?.arg("-o").arg(object))?;
         let pipe = host.stdin.take();
         let (ptx, output) = thread::scope(|scope| {
             let device = scope.spawn(|| {
-                let ptx = self.ptx(source)? + "\0";
+                let ptx = self.ptx(source, &mut repairs)? + "\0";
                 // A file with no device code never reads it, which breaks the pipe.
                 pipe.map(|mut pipe| pipe.write_all(ptx.as_bytes()));
                 Ok(ptx)
@@ -238,8 +272,13 @@ impl Compiler {
             (device.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), output)
         });
         let result = ptx.and_then(|ptx| {
-            self.conclude(output, source)?;
-            self.reroute_managed(source, &ptx, object)?;
+            if repairs == first_repairs {
+                self.conclude(output, source)?;
+            } else {
+                let mut again = self.host_pass(source, language, &repairs)?;
+                self.run(again.arg("-o").arg(object), ptx.as_bytes(), source)?;
+            }
+            self.reroute_managed(source, &repairs, &ptx, object)?;
             if self.request.is_relocatable {
                 self.prepare_for_linking(&ptx, object)
             } else {
@@ -270,13 +309,19 @@ impl Compiler {
     }
 
     /// Builds `object` again if it has managed variables.
-    fn reroute_managed(&self, source: &Path, ptx: &str, object: &Path) -> Result<(), Failure> {
+    fn reroute_managed(
+        &self,
+        source: &Path,
+        repairs: &Repairs,
+        ptx: &str,
+        object: &Path,
+    ) -> Result<(), Failure> {
         let bytes = fs::read(object).context(format!("cannot read {}", object.display()))?;
         let names = managed::variables(&bytes);
         if names.is_empty() {
             return Ok(());
         }
-        let mut emit = self.host_pass(source, Language::Cuda)?;
+        let mut emit = self.host_pass(source, Language::Cuda, repairs)?;
         emit.args(["-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
         let code = self.run(&mut emit, managed::mark(ptx, &names).as_bytes(), source)?;
         let code = managed::reroute(&String::from_utf8_lossy(&code), &names);
@@ -305,16 +350,6 @@ impl Compiler {
         }
         self.run(command.arg("-o").arg(output), &[], output).map(drop)
     }
-}
-
-/// The flags, if any are needed, that make clang read a repaired text under `source`'s name.
-fn substitute(source: &Path) -> Result<Vec<OsString>, Failure> {
-    let text = fs::read(source).context(format!("cannot read {}", source.display()))?;
-    let Some(repaired) = brackets::joined(&text) else { return Ok(Vec::new()) };
-    let copy = cache::entry("sources", &digest(("repaired", &repaired)))?.join("source");
-    cache::install(&copy, &repaired)?;
-    let pair = [source.as_os_str(), copy.as_os_str()].join(OsStr::new(";"));
-    Ok(vec!["-Xclang".into(), "-remap-file".into(), "-Xclang".into(), pair])
 }
 
 fn without_colour(text: &str) -> String {

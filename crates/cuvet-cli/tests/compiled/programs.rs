@@ -63,6 +63,31 @@ fn blas_calls_give_the_right_values() {
 }
 
 #[test]
+fn the_drivers_structures_have_its_layout() {
+    passes("driver_calls", 0);
+}
+
+#[test]
+fn conditional_nodes_choose_and_repeat_their_bodies() {
+    passes("conditional_nodes", 0);
+}
+
+#[test]
+fn processes_share_events_and_pools() {
+    passes("sharing", 0);
+}
+
+#[test]
+fn what_only_nvcc_accepts_is_repaired() {
+    passes("dialect", 0);
+}
+
+#[test]
+fn barrier_objects_order_their_phases() {
+    passes("barrier_objects", 0);
+}
+
+#[test]
 fn clusters_run_on_a_profile_that_has_them() {
     if has_clang() {
         let run = |profile| {

@@ -52,9 +52,6 @@ __CUVET_API(cudaMemPoolDestroy, cudaMemPool_t);
 __CUVET_API(cudaMemPoolSetAccess, cudaMemPool_t, cudaMemAccessDesc const*, size_t);
 __CUVET_API(cudaDeviceGetMemPool, cudaMemPool_t*, int);
 __CUVET_API(cudaDeviceSetMemPool, int, cudaMemPool_t);
-__CUVET_API(cudaIpcGetMemHandle, cudaIpcMemHandle_t*, void*);
-__CUVET_API(cudaIpcOpenMemHandle, void**, cudaIpcMemHandle_t, unsigned);
-__CUVET_API(cudaIpcCloseMemHandle, void*);
 __CUVET_API(cudaMemGetInfo, size_t*, size_t*);
 __CUVET_API(cudaPointerGetAttributes, cudaPointerAttributes*, const void*);
 __CUVET_API(cudaMemPrefetchAsync, const void*, size_t, cudaMemLocation, unsigned, cudaStream_t __CUVET_OR(0));
@@ -100,6 +97,8 @@ __CUVET_API(cudaMemcpyFromArray, void*, cudaArray_t, size_t, size_t, size_t, cud
 
 __CUVET_API(cudaCreateTextureObject, cudaTextureObject_t*, cudaResourceDesc const*, cudaTextureDesc const*, struct cudaResourceViewDesc const*);
 __CUVET_API(cudaDestroyTextureObject, cudaTextureObject_t);
+__CUVET_API(cudaCreateSurfaceObject, cudaSurfaceObject_t*, cudaResourceDesc const*);
+__CUVET_API(cudaDestroySurfaceObject, cudaSurfaceObject_t);
 
 __CUVET_API(cudaGetSymbolAddress, void**, const void*);
 __CUVET_API(cudaGetSymbolSize, size_t*, const void*);
@@ -146,6 +145,8 @@ __CUVET_API(cudaGetFuncBySymbol, cudaFunction_t*, const void*);
 __CUVET_API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int*, const void*, int, size_t, unsigned);
 
 __CUVET_API(cudaStreamBeginCapture, cudaStream_t, cudaStreamCaptureMode);
+__CUVET_API(cudaStreamBeginCaptureToGraph, cudaStream_t, cudaGraph_t, cudaGraphNode_t const*, cudaGraphEdgeData const*, size_t, cudaStreamCaptureMode);
+__CUVET_API(cudaGraphConditionalHandleCreate, cudaGraphConditionalHandle*, cudaGraph_t, unsigned __CUVET_OR(0), unsigned __CUVET_OR(0));
 __CUVET_API(cudaStreamEndCapture, cudaStream_t, cudaGraph_t*);
 __CUVET_API(cudaStreamIsCapturing, cudaStream_t, cudaStreamCaptureStatus*);
 __CUVET_API(cudaGraphExecUpdate, cudaGraphExec_t, cudaGraph_t, cudaGraphExecUpdateResultInfo*);
@@ -199,3 +200,13 @@ __CUVET_API(cudaGraphKernelNodeSetAttribute, cudaGraphNode_t, cudaLaunchAttribut
 __CUVET_API(cudaGraphAddNode, cudaGraphNode_t*, cudaGraph_t, cudaGraphNode_t const*, cudaGraphEdgeData const*, size_t, cudaGraphNodeParams*);
 __CUVET_API(cudaGraphNodeSetParams, cudaGraphNode_t, cudaGraphNodeParams*);
 __CUVET_API(cudaGraphExecNodeSetParams, cudaGraphExec_t, cudaGraphNode_t, cudaGraphNodeParams*);
+
+__CUVET_API(cudaIpcGetMemHandle, cudaIpcMemHandle_t*, void*);
+__CUVET_API(cudaIpcOpenMemHandle, void**, cudaIpcMemHandle_t, unsigned);
+__CUVET_API(cudaIpcCloseMemHandle, void*);
+__CUVET_API(cudaIpcGetEventHandle, cudaIpcEventHandle_t*, cudaEvent_t);
+__CUVET_API(cudaIpcOpenEventHandle, cudaEvent_t*, cudaIpcEventHandle_t);
+__CUVET_API(cudaMemPoolExportToShareableHandle, void*, cudaMemPool_t, cudaMemAllocationHandleType, unsigned);
+__CUVET_API(cudaMemPoolImportFromShareableHandle, cudaMemPool_t*, void*, cudaMemAllocationHandleType, unsigned);
+__CUVET_API(cudaMemPoolExportPointer, cudaMemPoolPtrExportData*, void*);
+__CUVET_API(cudaMemPoolImportPointer, void**, cudaMemPool_t, cudaMemPoolPtrExportData*);

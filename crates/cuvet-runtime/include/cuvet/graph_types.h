@@ -60,6 +60,18 @@ typedef enum cudaGraphNodeType {
   cudaGraphNodeTypeMemFree, cudaGraphNodeTypeConditional = 13, cudaGraphNodeTypeCount
 } cudaGraphNodeType;
 
+typedef unsigned long long cudaGraphConditionalHandle;
+enum cudaGraphConditionalHandleFlags { cudaGraphCondAssignDefault = 1 };
+typedef enum cudaGraphConditionalNodeType {
+  cudaGraphCondTypeIf, cudaGraphCondTypeWhile, cudaGraphCondTypeSwitch
+} cudaGraphConditionalNodeType;
+typedef struct cudaConditionalNodeParams {
+  cudaGraphConditionalHandle handle;
+  cudaGraphConditionalNodeType type;
+  unsigned size;
+  cudaGraph_t* phGraph_out;
+} cudaConditionalNodeParams;
+
 typedef struct cudaGraphNodeParams {
   cudaGraphNodeType type;
   int reserved0[3];
@@ -73,6 +85,7 @@ typedef struct cudaGraphNodeParams {
     struct { cudaEvent_t event; } eventWait, eventRecord;
     cudaMemAllocNodeParams alloc;
     struct { void* dptr; } free;
+    cudaConditionalNodeParams conditional;
   };
   long long reserved2;
 } cudaGraphNodeParams;

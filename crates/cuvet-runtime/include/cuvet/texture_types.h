@@ -1,8 +1,8 @@
-// The structures of arrays and texture objects.
+// The structures of arrays, and of texture and surface objects.
 #pragma once
 #include "types.h"
 
-typedef unsigned long long cudaTextureObject_t;
+typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 struct cudaResourceViewDesc;
 
 #define cudaArrayDefault 0
@@ -53,3 +53,7 @@ typedef struct cudaTextureDesc {
   float mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp;
   int disableTrilinearOptimization, seamlessCubemap;
 } cudaTextureDesc;
+
+typedef enum cudaSurfaceBoundaryMode {
+  cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap
+} cudaSurfaceBoundaryMode;

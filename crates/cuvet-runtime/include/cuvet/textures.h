@@ -67,4 +67,7 @@ __CUVET_TEXTURE(tex3D, "3d", "f32", "%5, %6, %7, %7", (float x, float y, float z
 __CUVET_TEXTURE(tex1DLayered, "a1d", "f32", "%5, %6", (float x, int __layer), (x, __layer), "r"(__layer), "f"(x))
 __CUVET_TEXTURE(tex2DLayered, "a2d", "f32", "%5, %6, %7, %7", (float x, float y, int __layer), (x, y, __layer),
                 "r"(__layer), "f"(x), "f"(y))
+__CUVET_TEXTURE(texCubemap, "cube", "f32", "%5, %6, %7, %7", (float x, float y, float z), (x, y, z), "f"(x), "f"(y), "f"(z))
+__CUVET_TEXTURE(texCubemapLayered, "acube", "f32", "%5, %6, %7, %8", (float x, float y, float z, int __layer),
+                (x, y, z, __layer), "r"(__layer), "f"(x), "f"(y), "f"(z))
 #endif

@@ -43,6 +43,7 @@ __CUVET_DEVICE void cudaGridDependencySynchronize() { asm volatile("griddepcontr
 __CUVET_DEVICE void cudaTriggerProgrammaticLaunchCompletion() {
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 }
+extern "C" __device__ void cudaGraphSetConditional(cudaGraphConditionalHandle, unsigned);
 __CUVET_DEVICE void __trap() { asm volatile("trap;"); }
 __CUVET_DEVICE void __nanosleep(unsigned nanoseconds) { asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds)); }
 __CUVET_DEVICE long long clock64() { return __nvvm_read_ptx_sreg_clock64(); }

@@ -20,6 +20,8 @@ pub struct Settings {
     pub stream: CUstream,
     /// Whether scalars are passed by device addresses.
     pub has_device_scalars: bool,
+    /// Whether matrices may be on the host too, as cuBLASXt allows.
+    pub takes_host_memory: bool,
     /// Only reported: no mode lowers the precision here.
     math_mode: u32,
 }

@@ -2,7 +2,7 @@
 
 use super::handle::{Handle, Settings};
 use super::operand::{Operand, Real, Scalar};
-use super::status::{Result, valid};
+use super::status::{Result, Status, valid};
 
 /// A matrix as a call gives it.
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ fn gemm<T: Real>(
 }
 
 macro_rules! for_type {
-    ($T:ty: $gemv:ident $ger:ident $gemm:ident $strided:ident $batched:ident) => {
+    ($T:ty: $gemv:ident $ger:ident $gemm:ident $strided:ident $batched:ident $xt:ident) => {
         blas_calls! {
             fn $gemv(
                 handle: Handle, operation: u32, m: i32, n: i32, alpha: Scalar<$T>, address: u64, stride: i32,
@@ -133,6 +133,17 @@ macro_rules! for_type {
                 gemm(handle, [m, n, k], [alpha, beta], matrices, 1, |_, which| Ok(vec![[a, b, c][which]]))
             }
 
+            fn $xt(
+                handle: Handle, on_a: u32, on_b: u32, m: usize, n: usize, k: usize, alpha: Scalar<$T>,
+                a: u64, a_stride: usize, b: u64, b_stride: usize, beta: Scalar<$T>, c: u64, c_stride: usize,
+            ) {
+                let mut settings = handle.ready()?;
+                settings.takes_host_memory = true;
+                let mut matrices = layouts(narrow([a_stride, b_stride, c_stride])?, on_a, on_b);
+                [matrices[0].address, matrices[1].address, matrices[2].address] = [a, b, c];
+                Product::new(settings, narrow([m, n, k])?, alpha, beta)?.of_matrices(settings, matrices)
+            }
+
             fn $strided(
                 handle: Handle, on_a: u32, on_b: u32, m: i32, n: i32, k: i32, alpha: Scalar<$T>,
                 a: u64, a_stride: i32, a_step: i64, b: u64, b_stride: i32, b_step: i64, beta: Scalar<$T>,
@@ -159,6 +170,11 @@ macro_rules! for_type {
     };
 }
 
+fn narrow(sizes: [usize; 3]) -> Result<[i32; 3]> {
+    let [m, n, k] = sizes.map(|size| i32::try_from(size).map_err(|_| Status::NOT_SUPPORTED));
+    Ok([m?, n?, k?])
+}
+
 /// The three matrices of a product, with no addresses yet.
 fn layouts(strides: [i32; 3], on_a: u32, on_b: u32) -> [Matrix; 3] {
     [0, 1, 2].map(|which| Matrix {
@@ -168,5 +184,5 @@ fn layouts(strides: [i32; 3], on_a: u32, on_b: u32) -> [Matrix; 3] {
     })
 }
 
-for_type!(f32: cublasSgemv cublasSger cublasSgemm cublasSgemmStridedBatched cublasSgemmBatched);
-for_type!(f64: cublasDgemv cublasDger cublasDgemm cublasDgemmStridedBatched cublasDgemmBatched);
+for_type!(f32: cublasSgemv cublasSger cublasSgemm cublasSgemmStridedBatched cublasSgemmBatched cublasXtSgemm);
+for_type!(f64: cublasDgemv cublasDger cublasDgemm cublasDgemmStridedBatched cublasDgemmBatched cublasXtDgemm);

@@ -13,6 +13,7 @@ macro_rules! blas_calls {
     )*};
 }
 
+mod factors;
 mod handle;
 mod matrices;
 mod operand;

@@ -122,6 +122,7 @@ impl Operand {
         if way == Direction::TO_DEVICE {
             (to, from) = (from, to);
         }
+        let way = if settings.takes_host_memory { Direction::INFERRED } else { way };
         if self.stride == self.rows {
             return Ok(copy(to.0, from.0, width * self.columns, way, Some(settings.stream))?);
         }

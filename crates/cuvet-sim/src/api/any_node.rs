@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cuvet_driver::*;
 
 use super::node::{self, KernelParameters, Parameters};
-use super::{edge, event, graph, graph_memory};
+use super::{conditional, edge, event, graph, graph_memory};
 use crate::abi::{In, Out};
 use crate::call::Call;
 use crate::failure::{Failure, Outcome, valid};
@@ -37,7 +37,6 @@ fn plain_action(call: &mut Call, parameters: Out<CUgraphNodeParams>) -> Outcome<
         CU_GRAPH_NODE_TYPE_EMPTY => Ok(Action::Work(Work::Nothing)),
         CU_GRAPH_NODE_TYPE_EVENT_RECORD => own_event(call).map(Action::Record),
         CU_GRAPH_NODE_TYPE_WAIT_EVENT => own_event(call).map(Action::Wait),
-        CU_GRAPH_NODE_TYPE_CONDITIONAL => Err(Failure::lacks("conditional nodes")),
         CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL | CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
             Err(Failure::lacks("external semaphores"))
         }
@@ -59,6 +58,7 @@ pub fn add(
     let action = match parameters.get()?.type_ {
         CU_GRAPH_NODE_TYPE_MEM_ALLOC => graph_memory::allocation(call, member(parameters))?,
         CU_GRAPH_NODE_TYPE_MEM_FREE => graph_memory::free(call, graph, member(parameters).get()?)?,
+        CU_GRAPH_NODE_TYPE_CONDITIONAL => conditional::action(call, member(parameters))?,
         CU_GRAPH_NODE_TYPE_GRAPH => {
             let [child, ownership] = member::<[usize; 2]>(parameters).get()?;
             if ownership as u32 != 0 {

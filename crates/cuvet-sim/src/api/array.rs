@@ -5,7 +5,7 @@ use cuvet_driver::*;
 use super::copy::{End, Request};
 use crate::abi::{In, Out};
 use crate::call::Call;
-use crate::failure::{Failure, Outcome, valid};
+use crate::failure::{Outcome, valid};
 use crate::machine::new_handle;
 use crate::memory::Kind;
 use crate::texture::{Array, element};
@@ -13,10 +13,11 @@ use crate::texture::{Array, element};
 fn make(call: &mut Call, handle: Out<CUarray>, descriptor: CUDA_ARRAY3D_DESCRIPTOR) -> Outcome {
     let context = call.current()?;
     handle.check()?;
-    if descriptor.Flags & CUDA_ARRAY3D_CUBEMAP != 0 {
-        return Err(Failure::lacks("cube maps"));
-    }
     let is_layered = descriptor.Flags & CUDA_ARRAY3D_LAYERED != 0;
+    if descriptor.Flags & CUDA_ARRAY3D_CUBEMAP != 0 {
+        let cubes = if is_layered { (descriptor.Depth / 6).max(1) } else { 1 };
+        valid(descriptor.Width == descriptor.Height && descriptor.Depth == 6 * cubes)?;
+    }
     valid(descriptor.Width > 0 && (descriptor.Height > 0 || descriptor.Depth == 0 || is_layered))?;
     let (_, element_size) = element(descriptor.Format, descriptor.NumChannels)?;
     call.forbid_unsafe_call()?;

@@ -5,7 +5,7 @@ use cuvet_driver::*;
 use super::edge;
 use crate::abi::{In, Out};
 use crate::call::Call;
-use crate::failure::{Outcome, require, valid};
+use crate::failure::{Failure, Outcome, require, valid};
 
 /// `CU_STREAM_SET_CAPTURE_DEPENDENCIES`. The other choice adds to them.
 const REPLACE: u32 = 1;
@@ -17,16 +17,35 @@ pub fn begin_global(call: &mut Call, stream: CUstream) -> Outcome {
 pub fn begin(call: &mut Call, stream: CUstream, mode: u32) -> Outcome {
     let (stream, _) = call.stream(stream)?;
     valid(mode <= CU_STREAM_CAPTURE_MODE_RELAXED)?;
-    call.begin_capture(stream, mode)
+    call.begin_capture(stream, mode, None)
+}
+
+pub fn begin_in_graph(
+    call: &mut Call,
+    stream: CUstream,
+    graph: CUgraph,
+    after: In<CUgraphNode>,
+    data: In<CUgraphEdgeData>,
+    count: usize,
+    mode: u32,
+) -> Outcome {
+    let (stream, _) = call.stream(stream)?;
+    let edges = edge::read(after, data, count)?;
+    call.graphs.nodes_of(graph)?;
+    valid(mode <= CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    for edge in &edges {
+        valid(call.graphs.node(edge.from)?.graph == graph)?;
+    }
+    if call.captures.contains_key(&graph) {
+        return Err(Failure::lacks("two captures into one graph at a time"));
+    }
+    call.begin_capture(stream, mode, Some((graph, edges)))
 }
 
 pub fn end(call: &mut Call, stream: CUstream, graph: Out<CUgraph>) -> Outcome {
     let (stream, _) = call.stream(stream)?;
     graph.set_if_wanted(CUgraph::NULL);
-    let captured = call.end_capture(stream)?;
-    if graph.set(captured).is_err() {
-        call.graphs.destroy(captured);
-    }
+    graph.set_if_wanted(call.end_capture(stream, !graph.is_null())?);
     Ok(())
 }
 

@@ -46,7 +46,13 @@ pub fn record_with_flags(call: &mut Call, event: CUevent, stream: CUstream, flag
     valid(flags <= EXTERNAL)?;
     if !call.is_capturing(stream)? {
         require(flags == 0, CUDA_ERROR_ILLEGAL_STATE)?;
-        return call.record_event(event, stream);
+        call.record_event(event, stream)?;
+        // Another process cannot run this one's queues. With no record left pending, it need not wait.
+        if find(call, event)?.flags & CU_EVENT_INTERPROCESS != 0 {
+            let mark = mark_of(call, event)?;
+            call.wait(mark.as_slice());
+        }
+        return Ok(());
     }
     if flags == EXTERNAL {
         return call.capture_action(stream, Action::Record(event));

@@ -85,10 +85,7 @@ pub fn instantiate(
     }
     let frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH != 0;
     let graph = call.graphs.duplicate(source)?;
-    if call.graphs.linearise(graph, &mut Random(0)).is_err() {
-        call.graphs.destroy(graph);
-        return Err(Failure::invalid("the graph's dependencies form a cycle"));
-    }
+    call.graphs.linearise(graph, &mut Random(0)).inspect_err(|_| call.graphs.destroy(graph))?;
     let (handle, copies) = (CUgraphExec(new_handle()), call.graphs.copies_in(graph));
     call.graphs
         .executables
@@ -201,6 +198,13 @@ pub fn launch(call: &mut Call, handle: CUgraphExec, stream: CUstream) -> Outcome
         ));
     }
     call.enqueue(stream, Work::Nothing, last_launch)?;
+    for action in &actions {
+        if let Action::Work(work) = action {
+            for condition in work.conditions() {
+                call.enqueue(stream, Work::Reset(condition), None)?;
+            }
+        }
+    }
     for action in actions {
         match action {
             Action::Work(work) => drop(call.enqueue(stream, work, None)?),
@@ -215,7 +219,9 @@ pub fn launch(call: &mut Call, handle: CUgraphExec, stream: CUstream) -> Outcome
                 allocation.set_live(false);
                 call.enqueue(stream, Work::Free(Some(allocation.storage.clone())), None)?;
             }
-            Action::Child(_) => unreachable!("child graphs have been flattened"),
+            Action::Child(_) | Action::Conditional(_) => {
+                unreachable!("inner graphs have become work")
+            }
         }
     }
     let end = call.enqueue(stream, Work::Nothing, None)?;

@@ -105,7 +105,11 @@ pub fn create(
         None => return Err(CUDA_ERROR_NOT_SUPPORTED.into()),
     };
     let backing = Backing::private(size, budget)?;
-    handle.set(add_physical(call, backing, properties.location, handle_types))
+    let is_compressible = properties.allocFlags[0] != 0
+        && call.profile.attribute(CU_DEVICE_ATTRIBUTE_GENERIC_COMPRESSION_SUPPORTED) != 0;
+    let new = add_physical(call, backing, properties.location, handle_types);
+    held(call, new)?.is_compressible = is_compressible;
+    handle.set(new)
 }
 
 fn add_physical(
@@ -115,7 +119,14 @@ fn add_physical(
     handle_types: u32,
 ) -> Handle {
     let handle = new_handle() as Handle;
-    let physical = Physical { backing, location, handle_types, references: 1, mappings: 0 };
+    let physical = Physical {
+        backing,
+        location,
+        handle_types,
+        is_compressible: false,
+        references: 1,
+        mappings: 0,
+    };
     call.memory.physical.insert(handle, physical);
     handle
 }
@@ -286,11 +297,12 @@ pub fn properties(
         type_: CU_MEM_ALLOCATION_TYPE_PINNED,
         requestedHandleTypes: physical.handle_types,
         location: physical.location,
+        allocFlags: u64::from(physical.is_compressible).to_le_bytes(),
         ..Default::default()
     })
 }
 
-fn system_failure(error: std::io::Error) -> Failure {
+pub fn system_failure(error: std::io::Error) -> Failure {
     Failure::because(CUDA_ERROR_OPERATING_SYSTEM, error.to_string())
 }
 
@@ -308,13 +320,18 @@ pub fn export(
     descriptor.set(physical.backing.share()?.try_clone().map_err(system_failure)?.into_raw_fd())
 }
 
-pub fn import(call: &mut Call, handle: Out<Handle>, descriptor: usize, kind: u32) -> Outcome {
-    handle.check()?;
+/// The file behind a shareable handle of this `CU_MEM_HANDLE_TYPE_`.
+pub fn shared_file(descriptor: usize, kind: u32) -> Outcome<File> {
     let descriptor = descriptor as i32;
     valid(descriptor >= 0 && kind == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)?;
     // SAFETY: the descriptor is only duplicated, which fails cleanly if it is not open.
     let owned = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned();
-    let backing = Backing::imported(File::from(owned.map_err(system_failure)?))?;
+    Ok(File::from(owned.map_err(system_failure)?))
+}
+
+pub fn import(call: &mut Call, handle: Out<Handle>, descriptor: usize, kind: u32) -> Outcome {
+    handle.check()?;
+    let backing = Backing::imported(shared_file(descriptor, kind)?)?;
     let device = call.current_mut().map_or(0, |context| context.device);
     handle.set(add_physical(call, backing, CUmemLocation::device(device), kind))
 }

@@ -7,6 +7,7 @@ mod array;
 mod batch;
 mod capture;
 mod cluster;
+mod conditional;
 mod context;
 mod copy;
 mod device;

@@ -1,17 +1,19 @@
 //! The driver's stream-ordered pools.
 
+use std::io::Write;
+
 use cuvet_driver::*;
 
 use super::graph_memory;
-use super::mapping::{check_grant, locate};
+use super::mapping::{check_grant, locate, system_failure};
 use crate::abi::{In, Out};
 use crate::call::Call;
 use crate::failure::{Failure, Outcome, require, valid};
 use crate::machine::{Machine, PoolChoice, new_handle};
-use crate::memory::{Home, Kind, Pool};
+use crate::memory::{Home, Kind, Pool, memory_file};
 use crate::queue::Work;
 
-fn find(call: &mut Call, pool: CUmemoryPool) -> Outcome<&mut Pool> {
+pub fn find(call: &mut Call, pool: CUmemoryPool) -> Outcome<&mut Pool> {
     Ok(call.pools.get_mut(&pool).filter(|pool| !pool.destroyed).ok_or(CUDA_ERROR_INVALID_VALUE)?)
 }
 
@@ -35,7 +37,8 @@ pub fn allocate_from(
     stream: CUstream,
 ) -> Outcome {
     let (stream, context) = call.stream(stream)?;
-    let &mut Pool { device, limit, used, grants, .. } = find(call, pool)?;
+    let &mut Pool { device, limit, used, grants, is_imported, .. } = find(call, pool)?;
+    require(!is_imported, CUDA_ERROR_NOT_PERMITTED)?;
     address.set(0)?;
     if size == 0 {
         return Ok(());
@@ -83,6 +86,11 @@ pub fn free(call: &mut Call, address: u64, stream: CUstream) -> Outcome {
             call.pools.entry(pool).and_modify(|pool| pool.used -= size);
         }
         Some((Kind::Device, _)) => {}
+        // Its mapping goes at once, so the work before this call must be over.
+        Some((Kind::Imported { .. }, _)) if call.memory.allocations[&address].context.is_null() => {
+            let earlier = call.queues.predecessors(stream);
+            call.wait(&earlier);
+        }
         _ => return Err(Failure::invalid("the address is not the start of a device allocation")),
     }
     let storage = call.memory.remove(address).and_then(|allocation| allocation.storage);
@@ -94,11 +102,17 @@ pub fn create(call: &mut Call, pool: Out<CUmemoryPool>, properties: In<CUmemPool
     valid(properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED)?;
     choice(call, properties.location, properties.allocType)?;
     let device = locate(call, properties.location)?;
-    // The profiles say that pools cannot be exported.
-    require(properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED)?;
+    let mut new = Pool::new(device, properties.maxSize as u64);
+    if properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE {
+        let supported = call.profile.limit(CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES)
+            & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+        let device = device.filter(|_| properties.handleTypes == supported);
+        let number = device.ok_or(CUDA_ERROR_NOT_SUPPORTED)?.to_le_bytes();
+        new.file.insert(memory_file(0)?).write_all(&number).map_err(system_failure)?;
+    }
     let handle = CUmemoryPool(new_handle());
     pool.set(handle)?;
-    call.pools.insert(handle, Pool::new(device, properties.maxSize as u64));
+    call.pools.insert(handle, new);
     Ok(())
 }
 

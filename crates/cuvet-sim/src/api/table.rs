@@ -221,6 +221,9 @@ exports! {
     cuTexObjectDestroy => texture::destroy,
     cuTexObjectGetResourceDesc => texture::resource,
     cuTexObjectGetTextureDesc => texture::sampling,
+    cuSurfObjectCreate => texture::create_surface,
+    cuSurfObjectDestroy => texture::destroy,
+    cuSurfObjectGetResourceDesc => texture::resource,
 
     cuMemGetAllocationGranularity => mapping::granularity,
     cuMemAddressReserve => mapping::reserve,
@@ -239,8 +242,12 @@ exports! {
     cuIpcOpenMemHandle => ipc::open,
     cuIpcOpenMemHandle_v2 => ipc::open,
     cuIpcCloseMemHandle => ipc::close,
-    cuIpcGetEventHandle => ipc::share_event,
-    cuIpcOpenEventHandle => ipc::share_event,
+    cuIpcGetEventHandle => ipc::export_event,
+    cuIpcOpenEventHandle => ipc::open_event,
+    cuMemPoolExportToShareableHandle => ipc::export_pool,
+    cuMemPoolImportFromShareableHandle => ipc::import_pool,
+    cuMemPoolExportPointer => ipc::export_pooled,
+    cuMemPoolImportPointer => ipc::import_pooled,
 
     cuMemAllocAsync => pool::allocate,
     cuMemAllocFromPoolAsync => pool::allocate_from,
@@ -287,6 +294,7 @@ exports! {
 
     cuStreamBeginCapture => capture::begin_global,
     cuStreamBeginCapture_v2 => capture::begin,
+    cuStreamBeginCaptureToGraph => capture::begin_in_graph,
     cuStreamEndCapture => capture::end,
     cuStreamIsCapturing => capture::status,
     cuStreamGetCaptureInfo => capture::id,
@@ -334,6 +342,7 @@ exports! {
     cuGraphUpload => graph::upload,
     cuGraphLaunch => graph::launch,
 
+    cuGraphConditionalHandleCreate => conditional::create_handle,
     cuGraphAddEmptyNode => node::add_empty,
     cuGraphAddNode => any_node::add_after_nodes,
     cuGraphAddNode_v2 => any_node::add,

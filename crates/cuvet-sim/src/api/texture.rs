@@ -1,4 +1,4 @@
-//! Texture objects.
+//! Texture and surface objects.
 
 use cuvet_driver::*;
 
@@ -70,6 +70,28 @@ pub fn create(
     if view != 0 || sampling.flags & CU_TRSF_SRGB != 0 {
         return Err(Failure::lacks("resource views and sRGB textures"));
     }
+    add(call, context, handle, resource, sampling)
+}
+
+/// A surface is kept as a texture, of which kernels use only the layout.
+pub fn create_surface(
+    call: &mut Call,
+    handle: Out<CUsurfObject>,
+    resource: In<CUDA_RESOURCE_DESC>,
+) -> Outcome {
+    let (context, resource) = (call.current()?, resource.get()?);
+    valid(resource.resType == CU_RESOURCE_TYPE_ARRAY)?;
+    call.array(CUarray(resource.res[0] as usize))?;
+    add(call, context, handle, resource, CUDA_TEXTURE_DESC::default())
+}
+
+fn add(
+    call: &mut Call,
+    context: CUcontext,
+    handle: Out<CUtexObject>,
+    resource: CUDA_RESOURCE_DESC,
+    sampling: CUDA_TEXTURE_DESC,
+) -> Outcome {
     let (rows, depth) = layout(call, context, &resource)?;
     let (channel, _) = element(rows.format, rows.numChannels)?;
     let is_linear = resource.resType == CU_RESOURCE_TYPE_LINEAR;

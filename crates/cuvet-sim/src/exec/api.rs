@@ -28,6 +28,10 @@ pub unsafe trait Memory: Sync {
     fn texture(&self, _handle: u64) -> Option<super::Texture> {
         None
     }
+    /// Sets the value that a graph's conditional node tests. False if the handle is unknown.
+    fn set_condition(&self, _handle: u64, _value: u32) -> bool {
+        false
+    }
     /// The whole output of one `printf`.
     fn print(&self, text: &[u8]);
     /// The message of one thread's failed `assert`, with its newline. It belongs on standard error.

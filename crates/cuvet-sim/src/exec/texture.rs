@@ -113,6 +113,27 @@ impl Texture {
         Ok(sum.map(|total| (total as f32).to_bits()))
     }
 
+    /// The value where a direction from its centre meets the cube in `layer`.
+    pub(super) fn sample_cube<E>(
+        &self,
+        [x, y, z]: [f32; 3],
+        layer: i64,
+        byte: &mut impl FnMut(u64) -> Result<u8, E>,
+    ) -> Result<Texel, E> {
+        let (face, distance, across) = if x.abs() > y.abs() && x.abs() > z.abs() {
+            if x >= 0.0 { (0, x, [-z, -y]) } else { (1, -x, [z, -y]) }
+        } else if y.abs() > z.abs() {
+            if y >= 0.0 { (2, y, [x, z]) } else { (3, -y, [x, -z]) }
+        } else if z >= 0.0 {
+            (4, z, [x, -y])
+        } else {
+            (5, -z, [-x, -y])
+        };
+        let faces = Self { is_normalized: true, addressing: [Addressing::Clamp; 3], ..*self };
+        let layer = layer.min((self.extent[2] as i64 - 1) / 6);
+        faces.sample(&across.map(|it| (it / distance + 1.0) / 2.0), 6 * layer + face, byte)
+    }
+
     /// `None` for the border.
     fn inside(&self, axis: usize, at: i64) -> Option<u64> {
         let size = self.extent[axis] as i64;

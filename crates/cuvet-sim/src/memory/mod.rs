@@ -14,6 +14,7 @@ mod ranges;
 mod view;
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub use backing::{Backing, Budget};
 pub use device_heap::DeviceHeap;
 pub use graph_allocation::GraphAllocation;
 pub use managed::{Attachment, Managed};
-pub use pages::{READ_WRITE, is_mapped};
+pub use pages::{READ_WRITE, is_mapped, memory_file};
 pub use placement::{Home, Storage};
 pub use view::View;
 
@@ -131,6 +132,8 @@ pub struct Physical {
     pub backing: Arc<Backing>,
     pub location: CUmemLocation,
     pub handle_types: u32,
+    /// Only reported: a program cannot tell whether its bytes are compressed.
+    pub is_compressible: bool,
     /// References that the program holds.
     pub references: u32,
     pub mappings: u32,
@@ -148,6 +151,10 @@ pub struct Pool {
     pub used: u64,
     pub used_high: u64,
     pub reserved_high: u64,
+    /// For a pool that processes can share, a file that stands for it and holds its device's number.
+    pub file: Option<File>,
+    /// Another process made it, and only that one allocates from it.
+    pub is_imported: bool,
     /// Its allocations outlive it.
     pub destroyed: bool,
 }
@@ -167,6 +174,8 @@ impl Pool {
             used: 0,
             used_high: 0,
             reserved_high: 0,
+            file: None,
+            is_imported: false,
             destroyed: false,
         }
     }

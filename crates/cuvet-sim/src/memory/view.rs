@@ -134,6 +134,11 @@ unsafe impl exec::Memory for View {
         Some(Call::begin()?.textures.get(&handle)?.texture)
     }
 
+    fn set_condition(&self, handle: u64, value: u32) -> bool {
+        let condition = Call::begin().and_then(|call| call.graphs.conditions.get(&handle).cloned());
+        condition.inspect(|condition| condition.set(value)).is_some()
+    }
+
     fn print(&self, text: &[u8]) {
         // SAFETY: the C library sets it before any of our code runs.
         write_to(unsafe { stdout }, text);

@@ -15,6 +15,8 @@ pub struct Capture {
     mode: u32,
     thread: u64,
     members: Vec<CUstream>,
+    /// Whether the program gave the graph, which then outlives a capture that fails.
+    is_given: bool,
     pub invalidated: bool,
 }
 
@@ -39,19 +41,28 @@ impl Frontier {
 }
 
 impl Machine {
-    pub fn begin_capture(&mut self, handle: CUstream, mode: u32) -> Outcome {
+    /// `given` has a graph to add to, and the edges that the first work gets.
+    pub fn begin_capture(
+        &mut self,
+        handle: CUstream,
+        mode: u32,
+        given: Option<(CUgraph, Vec<Edge>)>,
+    ) -> Outcome {
         let stream = self.queues.get(handle)?;
         require(stream.kind != StreamKind::Legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
         require(stream.capture.is_none(), CUDA_ERROR_ILLEGAL_STATE)?;
-        let graph = self.graphs.create();
-        stream.capture = Some(Frontier { graph, edges: Vec::new(), listed: Default::default() });
+        let is_given = given.is_some();
+        let (graph, edges) = given.unwrap_or_else(|| (self.graphs.create(), Vec::new()));
+        stream.capture = Some(Frontier { graph, edges, listed: Default::default() });
         let (thread, members) = (thread_id(), vec![handle]);
-        let capture = Capture { origin: handle, mode, thread, members, invalidated: false };
+        let capture =
+            Capture { origin: handle, mode, thread, members, is_given, invalidated: false };
         self.captures.insert(graph, capture);
         Ok(())
     }
 
-    pub fn end_capture(&mut self, handle: CUstream) -> Outcome<CUgraph> {
+    /// A new graph that is not wanted is destroyed.
+    pub fn end_capture(&mut self, handle: CUstream, is_wanted: bool) -> Outcome<CUgraph> {
         let frontier = self.queues.get(handle)?.capture.clone().ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
         let graph = frontier.graph;
         let capture = self.captures.get_mut(&graph).ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
@@ -60,14 +71,16 @@ impl Machine {
         }
         let may_end =
             capture.mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture.thread == thread_id();
-        let invalidated = capture.invalidated;
+        let (invalidated, is_given) = (capture.invalidated, capture.is_given);
         let joined: HashSet<_> = self.graphs.with_ancestors(&frontier.nodes());
         let loose_ends = self.dissolve(graph);
-        require(may_end, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
+        let outcome = require(may_end, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
             .and(require(!invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))
-            .and(require(joined.is_superset(&loose_ends), CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
-            .inspect_err(|_| self.graphs.destroy(graph))?;
-        Ok(graph)
+            .and(require(joined.is_superset(&loose_ends), CUDA_ERROR_STREAM_CAPTURE_UNJOINED));
+        if !is_given && (outcome.is_err() || !is_wanted) {
+            self.graphs.destroy(graph);
+        }
+        outcome.map(|()| graph)
     }
 
     /// Ends a capture in all its streams, and returns the nodes at which they stood.
@@ -80,9 +93,11 @@ impl Machine {
     /// Drops the capture that began in a stream which is going away.
     pub fn abandon_capture(&mut self, stream: CUstream) {
         let begun = self.captures.iter().find(|(_, capture)| capture.origin == stream);
-        if let Some(graph) = begun.map(|(graph, _)| *graph) {
+        if let Some((graph, is_given)) = begun.map(|(graph, capture)| (*graph, capture.is_given)) {
             self.dissolve(graph);
-            self.graphs.destroy(graph);
+            if !is_given {
+                self.graphs.destroy(graph);
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Streams and the work that waits in them.
 
 mod capture;
+mod conditional;
 mod schedule;
 mod signal;
 mod submit;
@@ -14,6 +15,7 @@ use std::time::Instant;
 use cuvet_driver::*;
 
 pub use capture::{Capture, Frontier};
+pub use conditional::{Condition, Conditional, Control};
 pub use signal::Signal;
 pub use transfer::{Fill, Place, Side, Transfer};
 pub use work::{HostCall, KernelLaunch, Work};

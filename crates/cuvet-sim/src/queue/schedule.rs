@@ -106,7 +106,7 @@ impl Call {
         let Some(started) = self.start(stream) else { return false };
         match started.work {
             Work::Host(_) => self.run_aside(started),
-            Work::Kernel(_) if !is_awaited => self.run_aside(started),
+            _ if started.work.may_run_kernels() && !is_awaited => self.run_aside(started),
             _ => self.run(started),
         }
         true
@@ -179,29 +179,32 @@ impl Call {
 
 impl Started {
     fn perform(&self) -> Result<(), CUresult> {
-        let perform = || match &self.work {
-            Work::Host(call) => {
-                call.perform(self.status);
-                Ok(())
-            }
-            Work::Stamp(stamp) => {
-                stamp.get_or_init(Instant::now);
-                Ok(())
-            }
-            _ if !self.status.is_ok() => Ok(()),
-            Work::Kernel(launch) => {
-                let view = View::for_kernel(self.context);
-                launch.perform(&view, self.stack_limit, self.multiprocessors)
-            }
-            Work::Transfer(transfer) => transfer.perform(&View::for_copy(self.context)),
-            Work::Fill(fill) => fill.perform(&View::for_copy(self.context)),
-            Work::Signal(signal) => signal.perform(&View::for_copy(self.context)),
-            Work::Nothing | Work::Signals(_) | Work::Free(_) => Ok(()),
-        };
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(perform)).unwrap_or_else(|_| {
+        let perform = std::panic::AssertUnwindSafe(|| self.perform_one(&self.work));
+        std::panic::catch_unwind(perform).unwrap_or_else(|_| {
             report_unsupported("the simulated device failed through a bug of its own");
             Err(CUDA_ERROR_LAUNCH_FAILED)
         })
+    }
+
+    fn perform_one(&self, work: &Work) -> Result<(), CUresult> {
+        match work {
+            Work::Host(call) => call.perform(self.status),
+            Work::Stamp(stamp) => _ = stamp.get_or_init(Instant::now),
+            _ if !self.status.is_ok() => {}
+            Work::Kernel(launch) => {
+                let view = View::for_kernel(launch.context);
+                launch.perform(&view, self.stack_limit, self.multiprocessors)?
+            }
+            Work::Transfer(transfer) => transfer.perform(&View::for_copy(self.context))?,
+            Work::Fill(fill) => fill.perform(&View::for_copy(self.context))?,
+            Work::Signal(signal) => signal.perform(&View::for_copy(self.context))?,
+            Work::Conditional(conditional) => {
+                conditional.run(|body| body.iter().try_for_each(|work| self.perform_one(work)))?
+            }
+            Work::Reset(condition) => condition.reset(),
+            Work::Nothing | Work::Signals(_) | Work::Free(_) => {}
+        }
+        Ok(())
     }
 }
 

@@ -56,7 +56,7 @@ impl Call {
         }
         let mut marks = self.queues.predecessors(handle);
         marks.extend(after.filter(|mark| !self.queues.has_passed(*mark)));
-        let is_kernel = matches!(work, Work::Kernel(_));
+        let is_kernel = work.may_run_kernels();
         let stream = self.queues.get(handle)?;
         if marks.is_empty() && work.is_instant() {
             if let Work::Stamp(stamp) = &work {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cuvet_driver::*;
 
-use super::{Fill, Signal, Stamp, Transfer};
+use super::{Condition, Conditional, Fill, Signal, Stamp, Transfer};
 use crate::exec::{FaultKind, Kernel, Launch};
 use crate::hooks;
 use crate::memory::{Storage, View};
@@ -21,11 +21,25 @@ pub enum Work {
     Signal(Signal),
     /// The operations of one call or node, as the program gave them. Each is queued by itself.
     Signals(Arc<[CUstreamBatchMemOpParams]>),
+    Conditional(Conditional<Vec<Work>>),
+    /// Gives a condition its default, at the start of a graph's launch.
+    Reset(Arc<Condition>),
     /// Keeps freed memory mapped until the stream gets here.
     Free(#[expect(dead_code, reason = "held, never read")] Option<Arc<Storage>>),
 }
 
 impl Work {
+    pub fn may_run_kernels(&self) -> bool {
+        matches!(self, Work::Kernel(_) | Work::Conditional(_))
+    }
+
+    /// Those that it tests, however deep.
+    pub fn conditions(&self) -> Vec<Arc<Condition>> {
+        let Work::Conditional(conditional) = self else { return Vec::new() };
+        let inner = conditional.bodies.iter().flatten().flat_map(Work::conditions);
+        inner.chain([conditional.condition.clone()]).collect()
+    }
+
     /// Whether an idle stream is past this as soon as it is queued.
     pub fn is_instant(&self) -> bool {
         matches!(self, Work::Nothing | Work::Stamp(_))

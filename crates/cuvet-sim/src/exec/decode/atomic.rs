@@ -57,7 +57,7 @@ impl Cell<'_> {
     }
 
     /// Gives the old value.
-    fn update(self, change: impl Fn(u64) -> u64) -> u64 {
+    pub fn update(self, change: impl Fn(u64) -> u64) -> u64 {
         with_atomic!(self, atomic => {
             let (Ok(old) | Err(old)) = atomic.fetch_update(SeqCst, SeqCst, |old| Some(change(old as _) as _));
             old as _

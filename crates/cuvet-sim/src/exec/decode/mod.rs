@@ -16,6 +16,7 @@ mod graph;
 mod integer;
 mod invariant;
 mod lanewise;
+mod mbarrier;
 mod memory;
 mod moves;
 mod operands;
@@ -23,6 +24,7 @@ mod order;
 mod services;
 mod special;
 mod steps;
+mod surface;
 mod symbols;
 mod texture;
 mod types;
@@ -159,6 +161,8 @@ impl<'d, 'a> Decoder<'d, 'a> {
     fn dispatch(&mut self) -> Decoded {
         use Opcode::*;
         match (self.instruction.op, self.opcode) {
+            (_, Mbarrier) => self.mbarrier(),
+            (Op::Arrive(_), Cp) => self.arrive_after_copies(),
             (Op::Compute, _) => self.arithmetic(),
             (Op::Load { .. }, _) => self.load(),
             (Op::Store(_), _) => self.store(),
@@ -179,6 +183,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
             (_, Trap | Brkpt) => self.trap(),
             (op, _) if op.ends_block() => self.branch(),
             (_, Tex) => self.texture(),
+            (_, Suld | Sust) => self.surface(self.opcode == Sust),
             (_, Discard) => self.hint(),
             _ => self.unsupported(),
         }

@@ -24,6 +24,7 @@ impl Decoder<'_, '_> {
                 Box::new(|context, lane, [format, list, ..]| printf(context, lane, format, list)),
             ),
             "malloc" => (1, Box::new(|context, _, [size, ..]| Ok(context.memory.malloc(size)))),
+            "cudaGraphSetConditional" => (2, Box::new(set_condition)),
             "free" => (1, Box::new(free)),
             "__assertfail" => {
                 let call = self.line();
@@ -66,6 +67,13 @@ fn free(context: &mut Context, lane: usize, [address, ..]: [u64; 5]) -> Result<u
         return Ok(0);
     }
     Err(context.fail(FaultKind::IllegalAddress(address), lane))
+}
+
+fn set_condition(context: &mut Context, lane: usize, [handle, value, ..]: [u64; 5]) -> Result<u64, Stop> {
+    if context.memory.set_condition(handle, value as u32) {
+        return Ok(0);
+    }
+    Err(context.fail(FaultKind::IllegalAddress(handle), lane))
 }
 
 fn assertion_failed(

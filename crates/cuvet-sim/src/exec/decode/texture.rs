@@ -9,11 +9,14 @@ use crate::exec::lanes::lanes;
 
 impl Decoder<'_, '_> {
     pub(super) fn texture(&mut self) -> Decoded {
-        let (dimensions, is_layered) = match self.one_of(&["1d", "2d", "3d", "a1d", "a2d"])? {
+        let shape = self.one_of(&["1d", "2d", "3d", "a1d", "a2d", "cube", "acube"])?;
+        let is_cube = shape.ends_with("cube");
+        let (dimensions, is_layered) = match shape {
             "1d" => (1, false),
             "a1d" => (1, true),
             "2d" => (2, false),
             "a2d" => (2, true),
+            "acube" => (3, true),
             _ => (3, false),
         };
         let count = self.vector_length();
@@ -52,7 +55,9 @@ impl Decoder<'_, '_> {
                     (whole[axis], point[axis]) = ((bits as i32).into(), f32::from_bits(bits));
                 }
                 let byte = &mut |address| context.byte(lane, address);
-                let texel = if coordinate.is_float() {
+                let texel = if is_cube {
+                    texture.sample_cube(point, layer, byte)?
+                } else if coordinate.is_float() {
                     texture.sample(&point[..dimensions], layer, byte)?
                 } else {
                     texture.texel(whole, byte)?

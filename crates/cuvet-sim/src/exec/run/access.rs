@@ -301,16 +301,26 @@ impl Context<'_> {
         self.region(address, access)?.pointer(address, access.size.into(), access.writes)
     }
 
-    /// One byte at a generic address, for the services that read strings and argument lists.
-    pub fn byte(&mut self, lane: usize, address: u64) -> Result<u8, Stop> {
+    fn byte_pointer(&mut self, lane: usize, address: u64, writes: bool) -> Result<*mut u8, Stop> {
         let base = self.kernel.entry.frame_address;
         let window = Window::Generic;
-        let access = Access { window, base, offset: 0, size: 1, writes: false, site: 0 };
-        match self.pointer(lane, address, &access) {
-            // SAFETY: `pointer` vouches for one byte.
-            Some(pointer) => Ok(unsafe { pointer.read_volatile() }),
-            None => Err(self.fail(FaultKind::IllegalAddress(address), lane)),
-        }
+        let access = Access { window, base, offset: 0, size: 1, writes, site: 0 };
+        let pointer = self.pointer(lane, address, &access);
+        pointer.ok_or_else(|| self.fail(FaultKind::IllegalAddress(address), lane))
+    }
+
+    /// One byte at a generic address, for textures and for the services that read strings.
+    pub fn byte(&mut self, lane: usize, address: u64) -> Result<u8, Stop> {
+        let pointer = self.byte_pointer(lane, address, false)?;
+        // SAFETY: `pointer` vouches for one byte.
+        Ok(unsafe { pointer.read_volatile() })
+    }
+
+    pub fn set_byte(&mut self, lane: usize, address: u64, value: u8) -> Result<(), Stop> {
+        let pointer = self.byte_pointer(lane, address, true)?;
+        // SAFETY: `pointer` vouches for one writable byte.
+        unsafe { pointer.write_volatile(value) };
+        Ok(())
     }
 
     /// The bytes before a NUL, up to `limit` of them.

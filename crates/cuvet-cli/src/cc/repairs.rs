@@ -1,0 +1,200 @@
+//! Rewrites what nvcc accepts and clang refuses, at the places that clang's errors name.
+//!
+//! Only a copy is changed, which clang reads under the file's own name. Every line keeps its number.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::brackets;
+use crate::cache;
+use crate::failure::{Context, Failure};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Repair {
+    /// nvcc warns of a `__shared__` variable's constructor, and does not run it.
+    SharedConstructor,
+    /// As in `__shared__ alignas(16) float tile[32]`.
+    LateAlignment,
+    /// As in `asm("mov.u32 %0, %laneid;")`.
+    SinglePercent,
+}
+
+const ERRORS: [(&str, Repair); 3] = [
+    ("initialization is not supported for __shared__ variables", Repair::SharedConstructor),
+    ("an attribute list cannot appear here", Repair::LateAlignment),
+    ("invalid % escape in inline assembly string", Repair::SinglePercent),
+];
+
+/// The starts of the names of PTX's special registers.
+#[rustfmt::skip]
+const SPECIAL_REGISTERS: &[&str] = &[
+    "tid", "ntid", "ctaid", "nctaid", "laneid", "lanemask_", "warpid", "nwarpid", "smid", "nsmid",
+    "gridid", "clock", "globaltimer", "envreg", "cluster", "nclusterid", "total_smem_size",
+    "dynamic_smem_size",
+];
+
+const UNINITIALIZED: &str = "__attribute__((loader_uninitialized))";
+
+impl Repair {
+    /// What replaces `rest`, the text from the error's place on, if this repair fits there.
+    fn apply(self, rest: &[u8]) -> Option<Vec<u8>> {
+        match self {
+            Self::SharedConstructor => without_constructor(rest),
+            Self::LateAlignment => Some([b"_Alignas", rest.strip_prefix(b"alignas")?].concat()),
+            Self::SinglePercent => with_doubled_percents(rest),
+        }
+    }
+}
+
+/// clang leaves an array of any type uninitialised, so a lone variable becomes an array's element.
+fn without_constructor(rest: &[u8]) -> Option<Vec<u8>> {
+    let length = rest.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')?;
+    let (name, after) = (str::from_utf8(&rest[..length]).ok()?, &rest[length..]);
+    let next = after.trim_ascii_start();
+    match next.first().filter(|_| !name.is_empty())? {
+        b'[' => {
+            let is_end = |at: &usize| {
+                after[*at] == b']'
+                    && !after[at + 1..].trim_ascii_start().starts_with(b"[")
+                    && count(&after[..=*at], b'[') == count(&after[..=*at], b']')
+            };
+            let (declarator, tail) = rest.split_at(length + (0..after.len()).find(is_end)? + 1);
+            let is_done = tail.starts_with(UNINITIALIZED.as_bytes());
+            (!is_done).then(|| [declarator, UNINITIALIZED.as_bytes(), tail].concat())
+        }
+        b';' | b',' => {
+            let (others, tail) = after.split_at(after.iter().position(|byte| *byte == b';')? + 1);
+            let array = format!("__shared_{name}[1]{UNINITIALIZED}");
+            let alias = format!(" constexpr auto& {name} = __shared_{name}[0];");
+            Some([array.as_bytes(), others, alias.as_bytes(), tail].concat())
+        }
+        _ => None,
+    }
+}
+
+fn count(text: &[u8], wanted: u8) -> usize {
+    text.iter().filter(|byte| **byte == wanted).count()
+}
+
+/// Changes only the first line.
+fn with_doubled_percents(rest: &[u8]) -> Option<Vec<u8>> {
+    let end = rest.iter().position(|byte| *byte == b'\n').unwrap_or(rest.len());
+    let mut text = Vec::new();
+    for (at, &byte) in rest[..end].iter().enumerate() {
+        let names_register =
+            || SPECIAL_REGISTERS.iter().any(|name| rest[at + 1..].starts_with(name.as_bytes()));
+        if byte == b'%' && !text.ends_with(b"%") && names_register() {
+            text.push(b'%');
+        }
+        text.push(byte);
+    }
+    (text.len() > end).then(|| [&text, &rest[end..]].concat())
+}
+
+/// A file, a line and a column, which count from 1, with the repair to try there.
+type Place<'a> = (&'a str, usize, usize, Repair);
+
+/// The errors' places, and those in the macros that they were expanded from.
+fn places(messages: &str) -> BTreeSet<Place<'_>> {
+    let (mut places, mut repair) = (BTreeSet::new(), None);
+    for line in messages.lines() {
+        let place = if let Some((place, error)) = line.split_once(": error: ") {
+            repair = ERRORS.iter().find(|(known, _)| *known == error).map(|(_, repair)| *repair);
+            place
+        } else if let Some((place, _)) = line.split_once(": note: expanded from macro") {
+            place
+        } else {
+            continue;
+        };
+        if let (Some(repair), [column, line, file]) =
+            (repair, &Vec::from_iter(place.rsplitn(3, ':'))[..])
+            && let (Ok(line), Ok(column)) = (line.parse(), column.parse())
+        {
+            // clang points into the middle of a register's name.
+            let column = if repair == Repair::SinglePercent { 1 } else { column };
+            places.insert((*file, line, column, repair));
+        }
+    }
+    places
+}
+
+fn offset(text: &[u8], line: usize, column: usize) -> Option<usize> {
+    let before = text.split_inclusive(|byte| *byte == b'\n').take(line.checked_sub(1)?);
+    let at = before.map(<[u8]>::len).sum::<usize>() + column.checked_sub(1)?;
+    (at < text.len()).then_some(at)
+}
+
+/// The repaired texts of one source and its headers.
+#[derive(Clone, Default, PartialEq)]
+pub struct Repairs(BTreeMap<PathBuf, Vec<u8>>);
+
+impl Repairs {
+    /// Those that need no word from clang.
+    pub fn of(source: &Path) -> Result<Self, Failure> {
+        let text = fs::read(source).context(format!("cannot read {}", source.display()))?;
+        Ok(Self(brackets::joined(&text).map(|text| (source.into(), text)).into_iter().collect()))
+    }
+
+    /// Repairs what it can of the errors in `messages`, and says whether there was any.
+    pub fn learn(&mut self, messages: &str) -> bool {
+        let mut has_changed = false;
+        // From the end, so that a change moves no place that is still to come.
+        for (file, line, column, repair) in places(messages).into_iter().rev() {
+            let known = self.0.get(Path::new(file)).cloned();
+            if let Some(text) = known.or_else(|| fs::read(file).ok())
+                && let Some(at) = offset(&text, line, column)
+                && let Some(rest) = repair.apply(&text[at..])
+            {
+                self.0.insert(file.into(), [&text[..at], &rest].concat());
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// The flags that make clang read the repaired texts.
+    pub fn flags(&self) -> Result<Vec<OsString>, Failure> {
+        let mut flags = Vec::new();
+        for (file, text) in &self.0 {
+            let copy = cache::entry("sources", &cache::digest(("repaired", text)))?.join("source");
+            cache::install(&copy, text)?;
+            let pair = [file.as_os_str(), copy.as_os_str()].join(OsStr::new(";"));
+            flags.extend(["-Xclang".into(), "-remap-file".into(), "-Xclang".into(), pair]);
+        }
+        Ok(flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(repair: Repair, rest: &str) -> Option<String> {
+        let text = String::from_utf8(repair.apply(rest.as_bytes())?).unwrap();
+        Some(text.replace(UNINITIALIZED, " RAW"))
+    }
+
+    #[test]
+    fn a_shared_variable_loses_its_constructor_once() {
+        let repaired = |rest| applied(Repair::SharedConstructor, rest);
+        assert_eq!(repaired("tile[n[0]] [2]; x").unwrap(), "tile[n[0]] [2] RAW; x");
+        assert_eq!(
+            repaired("a, b; x").unwrap(),
+            "__shared_a[1] RAW, b; constexpr auto& a = __shared_a[0]; x"
+        );
+        assert_eq!(repaired(&format!("tile[2]{UNINITIALIZED};")), None);
+        assert_eq!(repaired("count = 0;"), None);
+    }
+
+    #[test]
+    fn only_a_lone_percent_before_a_register_is_doubled() {
+        let repaired = |rest| applied(Repair::SinglePercent, rest);
+        assert_eq!(
+            repaired("%0, %laneid, %%smid %d\n%smid").unwrap(),
+            "%0, %%laneid, %%smid %d\n%smid"
+        );
+        assert_eq!(repaired("%0, %%laneid"), None);
+    }
+}
