@@ -9,7 +9,7 @@ struct Counter {
 
 template <class T> __global__ void count(int* out) {
   __shared__ T first, second;
-  __shared__ T table[2][2];
+  static __shared__ T table[2][2];
   __shared__ alignas(64) char aligned[3];
   int lane, thread;
   READ_LANE(lane);

@@ -43,6 +43,7 @@ mod journal;
 
 // The process and the driver.
 mod assertion;
+mod disguise;
 mod driver;
 mod host;
 mod stack;

@@ -27,7 +27,7 @@ mod threads;
 
 pub use api::symbol;
 pub use hooks::{DeviceFault, first_fault, on_unsupported, take_fault};
-pub use profile::{check_profile, profile_names};
+pub use profile::{Profile, check_profile, profile_names};
 pub use settings::{ConfigureError, configure};
 pub use threads::without_signals;
 

@@ -31,6 +31,8 @@ pub const SESSION_VARIABLE: &str = "CUVET_SESSION";
 pub const KEY_VARIABLE: &str = "CUVET_SESSION_KEY";
 /// The absolute path of NVIDIA's driver, or `sim`.
 pub const DRIVER_VARIABLE: &str = "CUVET_DRIVER";
+/// The name or the path of the profile that a GPU is to pass for.
+pub const GPU_PROFILE_VARIABLE: &str = "CUVET_GPU_PROFILE";
 /// The folder for compiled kernels.
 pub const CACHE_VARIABLE: &str = "CUVET_CACHE";
 /// Each is 1 under its flag.

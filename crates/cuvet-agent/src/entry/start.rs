@@ -6,10 +6,11 @@ use std::sync::Once;
 
 use cuvet_driver::{Driver, Library};
 use cuvet_ledger::event::Event;
-use cuvet_wire::DRIVER_VARIABLE;
+use cuvet_wire::{DRIVER_VARIABLE, GPU_PROFILE_VARIABLE};
 
 use super::{crash, exit, stale_access, threads};
 use crate::agent::Agent;
+use crate::disguise;
 use crate::driver::Cuda;
 use crate::host::thread::forget_thread_id;
 use crate::host::{fatal, settings};
@@ -38,6 +39,9 @@ fn try_start(
     if let Some(function) = library.and_then(|library| library.symbol("cuInit")) {
         crate::assertion::listen_to(function);
     }
+    if let Some(profile) = settings::variable(GPU_PROFILE_VARIABLE) {
+        disguise::put_on(Driver::from_resolver(resolve), &profile.to_string_lossy())?;
+    }
     let mut journal = Journal::join();
     let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     journal.send(Event::Process {
@@ -60,7 +64,9 @@ fn try_start(
         unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
         fatal::install(crash::record, stale_access::repair);
     });
-    let cuda = Cuda::new(Driver::from_resolver(resolve), library.is_none());
+    let disguised =
+        |name: &str| resolve(name).map(|own| disguise::replacement(name).unwrap_or(own));
+    let cuda = Cuda::new(Driver::from_resolver(disguised), library.is_none());
     let callees = Callees::new(exports, spare_stub, resolve);
     let agent = Agent::new(cuda, callees, journal, exit::install);
     // A lookup frees the message that `dlerror` last gave, so none is left for a later call.

@@ -8,6 +8,7 @@ use cuvet_wire::newer::{MAX_UNKNOWN, UNKNOWN_CALLS_VARIABLE};
 use rustc_hash::FxHashMap;
 
 use super::call::Callee;
+use crate::disguise;
 use crate::host::settings;
 use crate::sync::lock;
 
@@ -55,8 +56,9 @@ impl Callees {
         for &Export { row, interest, stubs } in exports {
             let forms = [("", CU_STREAM_LEGACY), (row.per_thread_suffix, CU_STREAM_PER_THREAD)];
             for (form, (suffix, default_stream)) in forms.into_iter().enumerate() {
-                let find = |_| resolve(&[row.symbol, suffix].concat());
-                let address = stubs.get(form).and_then(find).map(|address| address as usize);
+                let symbol = [row.symbol, suffix].concat();
+                let own = stubs.get(form).and_then(|_| resolve(&symbol));
+                let address = own.map(|own| disguise::replacement(&symbol).unwrap_or(own) as usize);
                 known.push(Callee {
                     name: row.name(),
                     symbol: row.symbol,
@@ -64,12 +66,12 @@ impl Callees {
                     address,
                 });
                 // Two names may share a function, and the one with an effect must win.
-                if let Some(address) = address
-                    && best.get(&address).is_none_or(|&(other, _)| interest >= other)
+                if let Some((own, address)) = own.map(|own| own as usize).zip(address)
+                    && best.get(&own).is_none_or(|&(other, _)| interest >= other)
                 {
                     let is_direct = interest == Interest::None;
                     best.insert(
-                        address,
+                        own,
                         (interest, if is_direct { address } else { stubs[form] as usize }),
                     );
                 }

@@ -74,6 +74,14 @@ fn without_constructor(rest: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
+/// [`UNINITIALIZED`] needs the word `static`. Our headers' `__SHARED__` brings it, and moves no column.
+fn make_static(before_name: &mut [u8]) {
+    let start = before_name.rsplit_mut(|byte| *byte == b';').next().unwrap_or_default();
+    if let Some(at) = start.windows(10).rposition(|word| word == b"__shared__") {
+        start[at..at + 10].make_ascii_uppercase();
+    }
+}
+
 fn count(text: &[u8], wanted: u8) -> usize {
     text.iter().filter(|byte| **byte == wanted).count()
 }
@@ -147,7 +155,11 @@ impl Repairs {
                 && let Some(at) = offset(&text, line, column)
                 && let Some(rest) = repair.apply(&text[at..])
             {
-                self.0.insert(file.into(), [&text[..at], &rest].concat());
+                let mut text = [&text[..at], &rest].concat();
+                if repair == Repair::SharedConstructor {
+                    make_static(&mut text[..at]);
+                }
+                self.0.insert(file.into(), text);
                 has_changed = true;
             }
         }

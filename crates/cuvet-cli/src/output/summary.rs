@@ -147,13 +147,15 @@ pub fn headline(analysis: &Analysis, outcome: &Outcome) -> String {
     if analysis.coverage.refused > 0 {
         text += &format!(", {} refused", count(analysis.coverage.refused, "launch"));
     }
-    let device = match (&analysis.setting.driver, &analysis.setting.profile) {
-        (Some(_), _) if analysis.devices.is_empty() => "the GPU".to_owned(),
-        (Some(_), _) => analysis.devices.iter().cloned().collect::<Vec<_>>().join(" and "),
-        (None, Some(profile)) => format!("the simulated device, as {profile}"),
-        (None, None) => "the simulated device".to_owned(),
+    let device = match &analysis.setting.driver {
+        Some(_) if analysis.devices.is_empty() => "the GPU".to_owned(),
+        Some(_) => analysis.devices.iter().cloned().collect::<Vec<_>>().join(" and "),
+        None => "the simulated device".to_owned(),
     };
-    format!("{text} on {device}")
+    match &analysis.setting.profile {
+        Some(profile) => format!("{text} on {device}, as {profile}"),
+        None => format!("{text} on {device}"),
+    }
 }
 
 pub fn coverage_lines(coverage: &Coverage, lines: &mut Vec<String>) {

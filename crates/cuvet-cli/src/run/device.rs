@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuvet_driver::{DEFAULT_LIBRARY, Library};
-use cuvet_wire::DRIVER_VARIABLE;
+use cuvet_wire::{DRIVER_VARIABLE, GPU_PROFILE_VARIABLE};
 
 use crate::failure::{Context, Failure};
 
@@ -27,7 +27,7 @@ pub struct DeviceFlags {
     /// Where to run; `auto` takes the GPU when there is one
     #[arg(long, value_enum, default_value = "auto")]
     device: Choice,
-    /// Give the simulated device another device's attributes and rules: a name or a file
+    /// Give the simulated device, or with `--device gpu` the GPU, another device's attributes and rules: a name or a file
     #[arg(long = "as", value_name = "PROFILE")]
     pub profile: Option<String>,
     /// Choose the order in which the simulated device runs work
@@ -36,7 +36,7 @@ pub struct DeviceFlags {
 }
 
 pub enum Device {
-    Gpu { driver: PathBuf },
+    Gpu { driver: PathBuf, profile: Option<String> },
     Simulated { profile: Option<String>, seed: Option<u64> },
 }
 
@@ -52,20 +52,20 @@ impl Device {
             }
         }
         let simulated_flag = profile.as_ref().map(|_| "--as").or(seed.map(|_| "--seed"));
-        let simulated = Device::Simulated { profile, seed };
+        let simulated = Device::Simulated { profile: profile.clone(), seed };
         let (device, announcement) = match (arguments.device, simulated_flag) {
             (Choice::Sim, _) => return Ok(simulated),
-            (Choice::Gpu, Some(flag)) => {
-                return Err(Failure::new(format!("{flag} is for the simulated device, not a GPU")));
+            (Choice::Gpu, _) if seed.is_some() => {
+                return Err(Failure::new("--seed is for the simulated device, not a GPU"));
             }
-            (Choice::Gpu, None) => {
-                return find_driver().map(|driver| Device::Gpu { driver }).map_err(|why| {
-                    Failure::new(format!("{why}; `--device sim` runs without a GPU"))
-                });
+            (Choice::Gpu, _) => {
+                return find_driver().map(|driver| Device::Gpu { driver, profile }).map_err(
+                    |why| Failure::new(format!("{why}; `--device sim` runs without a GPU")),
+                );
             }
             (Choice::Auto, Some(flag)) => (simulated, format!("the simulated device, for {flag}")),
             (Choice::Auto, None) => match has_gpu().and_then(|()| find_driver()) {
-                Ok(driver) => (Device::Gpu { driver }, "the GPU".to_owned()),
+                Ok(driver) => (Device::Gpu { driver, profile }, "the GPU".to_owned()),
                 Err(why) => (simulated, format!("the simulated device ({why})")),
             },
         };
@@ -77,7 +77,7 @@ impl Device {
 
     pub fn driver(&self) -> Option<&Path> {
         match self {
-            Device::Gpu { driver } => Some(driver),
+            Device::Gpu { driver, .. } => Some(driver),
             Device::Simulated { .. } => None,
         }
     }
@@ -85,9 +85,15 @@ impl Device {
     /// Tells the agent.
     pub fn configure(&self, command: &mut Command) {
         command.env(DRIVER_VARIABLE, self.driver().unwrap_or(Path::new("sim")));
-        if let Device::Simulated { profile, seed } = self {
-            command.envs(profile.iter().map(|profile| ("CUVET_SIM_PROFILE", profile)));
-            command.envs(seed.iter().map(|seed| ("CUVET_SIM_SEED", seed.to_string())));
+        command.env_remove(GPU_PROFILE_VARIABLE);
+        match self {
+            Device::Gpu { profile, .. } => {
+                command.envs(profile.iter().map(|profile| (GPU_PROFILE_VARIABLE, profile)));
+            }
+            Device::Simulated { profile, seed } => {
+                command.envs(profile.iter().map(|profile| ("CUVET_SIM_PROFILE", profile)));
+                command.envs(seed.iter().map(|seed| ("CUVET_SIM_SEED", seed.to_string())));
+            }
         }
     }
 }

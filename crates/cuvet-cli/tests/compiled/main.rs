@@ -6,6 +6,7 @@ mod cc;
 mod config;
 mod contexts;
 mod demo;
+mod disguise;
 mod graphs;
 mod growth;
 mod host;

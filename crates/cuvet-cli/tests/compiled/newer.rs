@@ -44,7 +44,8 @@ const PROGRAM: &str = r#"
       puts(dlsym(driver, "cuLaunchHostFunc_v2") ? "present" : "absent");
     }"#;
 
-fn run_with_driver(driver: &str, program: &str) -> Output {
+/// `driver` is the C source of a `libcuda.so.1`.
+pub fn run_with_driver(driver: &str, program: &str, flags: &str) -> Output {
     let project = Project::new(&[("driver.c", driver), ("app.c", program)]);
     for line in [
         "driver.c -shared -fPIC -Wl,-Bsymbolic,-soname,libcuda.so.1 -o libcuda.so.1",
@@ -53,7 +54,7 @@ fn run_with_driver(driver: &str, program: &str) -> Output {
         let mut clang = Command::new(PINNED_CLANG);
         assert!(clang.args(line.split(' ')).current_dir(&project.0).status().unwrap().success());
     }
-    let mut run = project.command("run --device gpu -- ./app");
+    let mut run = project.command(&format!("run --device gpu {flags} ./app"));
     run.env("LD_LIBRARY_PATH", project.0.path()).output().unwrap()
 }
 
@@ -62,7 +63,7 @@ fn a_newer_drivers_calls_resolve_in_every_way_and_those_that_are_used_are_named(
     if !has_pinned_clang() {
         return;
     }
-    let output = run_with_driver(DRIVER, PROGRAM);
+    let output = run_with_driver(DRIVER, PROGRAM, "--");
     expect(&output, 0, "28 29 30 5 7 absent");
     let named = ["cuFutureSum", "cuFutureHidden", "cuFutureUnused", "cuKernelGetParamCount"];
     assert_eq!(named.map(|name| text(&output.stderr).contains(name)), [true, true, false, false]);
@@ -134,7 +135,7 @@ fn an_address_may_be_freed_and_given_out_again_by_calls_with_no_row() {
     if !has_pinned_clang() {
         return;
     }
-    let output = run_with_driver(REUSING_DRIVER, REUSING_PROGRAM);
+    let output = run_with_driver(REUSING_DRIVER, REUSING_PROGRAM, "--");
     expect(&output, 0, "no errors");
 }
 
@@ -155,7 +156,7 @@ fn a_tensor_map_is_held_to_its_buffer() {
         return;
     }
     let driver = format!("{REUSING_DRIVER} int cuTensorMapEncodeTiled() {{ return 0; }}");
-    let output = run_with_driver(&driver, ENCODER);
+    let output = run_with_driver(&driver, ENCODER, "--");
     expect(&output, 86, "144 x 32 with strides 32, 1, which needs 18,432 bytes of a 16,896-byte");
     expect(&output, 86, "cuvet: 1 error");
 }

@@ -88,6 +88,11 @@ fn barrier_objects_order_their_phases() {
 }
 
 #[test]
+fn packed_video_instructions_give_the_right_values() {
+    passes("packed_video", 0);
+}
+
+#[test]
 fn clusters_run_on_a_profile_that_has_them() {
     if has_clang() {
         let run = |profile| {

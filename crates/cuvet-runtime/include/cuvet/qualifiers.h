@@ -17,6 +17,8 @@
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
+// `cuvet cc` writes this for a shared variable whose constructor must not run.
+#define __SHARED__ static __shared__
 #define __constant__ __attribute__((constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 // clang has no attribute for this, so `cuvet cc` reads the annotation.

@@ -83,6 +83,40 @@ impl Decoder<'_, '_> {
         })
     }
 
+    /// The video instructions on two or four packed numbers, with no selectors on their operands.
+    pub(super) fn packed_video(&mut self) -> Decoded {
+        let opcode = &self.instruction.syntax.opcode;
+        let (name, bits) = match (opcode.strip_suffix('2'), opcode.strip_suffix('4')) {
+            (Some(name), _) => (name, 16),
+            (_, Some(name)) => (name, 8),
+            _ => return self.unsupported(),
+        };
+        let mut part = || self.ty(Ty::is_integer32).map(|ty| Ty::new(ty.kind, bits));
+        let (result, left, right) = (part()?, part()?, part()?);
+        let operation: fn(i128, i128) -> i128 = match name {
+            "vadd" => |a, b| a + b,
+            "vsub" => |a, b| a - b,
+            "vmin" => i128::min,
+            "vmax" => i128::max,
+            "vabsdiff" => |a, b| (a - b).abs(),
+            _ => return self.unsupported(),
+        };
+        let (saturates, accumulates) = (self.flag("sat"), self.flag("add"));
+        let least = result.number(result.extend(1 << (bits - 1))).min(0);
+        let most = least + i128::from(result.mask());
+        self.compute(Ty::U32, &[Ty::U32; 3], move |[a, b, c, _]| {
+            let parts = (0..32).step_by(bits as usize).map(|shift| {
+                let value = operation(
+                    left.number(left.extend(a >> shift)),
+                    right.number(right.extend(b >> shift)),
+                );
+                let value = if saturates { value.clamp(least, most) } else { value } as u64;
+                if accumulates { value } else { (value & result.mask()) << shift }
+            });
+            parts.fold(if accumulates { c } else { 0 }, u64::wrapping_add)
+        })
+    }
+
     pub(super) fn dot_product(&mut self) -> Decoded {
         let (left, right) = (self.ty(Ty::is_integer32)?, self.ty(Ty::is_integer32)?);
         let (terms, skipped) = match self.opcode {

@@ -45,7 +45,8 @@ fn arrive<const DROPS: bool>(object: Cell, count: u64) -> u64 {
 }
 
 fn initialize(object: Cell, count: u64) -> u64 {
-    object.store(State { expected: count as u32, pending: count as u32, is_odd_phase: false }.bits());
+    object
+        .store(State { expected: count as u32, pending: count as u32, is_odd_phase: false }.bits());
     0
 }
 
@@ -73,13 +74,14 @@ impl<'a> Decoder<'_, 'a> {
                 let (ty, operation): (Ty, Operation) = if self.flag("parity") {
                     (Ty::U32, |object, parity| has_left_phase(object, parity & 1 != 0))
                 } else {
-                    (Ty::U64, |object, token| has_left_phase(object, State::from_bits(token).is_odd_phase))
+                    (Ty::U64, |object, token| {
+                        has_left_phase(object, State::from_bits(token).is_odd_phase)
+                    })
                 };
                 self.on_object(Some((is_done, Ty::PRED)), Some((phase, ty)), operation)
             }
-            ("pending_count", _) => self.compute(Ty::U32, &[Ty::U64], |[token, ..]| {
-                State::from_bits(token).pending.into()
-            }),
+            ("pending_count", _) => self
+                .compute(Ty::U32, &[Ty::U64], |[token, ..]| State::from_bits(token).pending.into()),
             _ => self.unsupported(),
         }
     }

@@ -161,6 +161,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
     fn dispatch(&mut self) -> Decoded {
         use Opcode::*;
         match (self.instruction.op, self.opcode) {
+            (_, Other) => self.packed_video(),
             (_, Mbarrier) => self.mbarrier(),
             (Op::Arrive(_), Cp) => self.arrive_after_copies(),
             (Op::Compute, _) => self.arithmetic(),

@@ -69,7 +69,11 @@ fn free(context: &mut Context, lane: usize, [address, ..]: [u64; 5]) -> Result<u
     Err(context.fail(FaultKind::IllegalAddress(address), lane))
 }
 
-fn set_condition(context: &mut Context, lane: usize, [handle, value, ..]: [u64; 5]) -> Result<u64, Stop> {
+fn set_condition(
+    context: &mut Context,
+    lane: usize,
+    [handle, value, ..]: [u64; 5],
+) -> Result<u64, Stop> {
     if context.memory.set_condition(handle, value as u32) {
         return Ok(0);
     }
