@@ -190,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_shared_variable_loses_its_constructor_once() {
-        let repaired = |rest| applied(Repair::SharedConstructor, rest);
+        let repaired = |rest: &str| applied(Repair::SharedConstructor, rest);
         assert_eq!(repaired("tile[n[0]] [2]; x").unwrap(), "tile[n[0]] [2] RAW; x");
         assert_eq!(
             repaired("a, b; x").unwrap(),
@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn only_a_lone_percent_before_a_register_is_doubled() {
-        let repaired = |rest| applied(Repair::SinglePercent, rest);
+        let repaired = |rest: &str| applied(Repair::SinglePercent, rest);
         assert_eq!(
             repaired("%0, %laneid, %%smid %d\n%smid").unwrap(),
             "%0, %%laneid, %%smid %d\n%smid"
