@@ -44,7 +44,9 @@ def build(name: str, device: str, options: argparse.Namespace) -> tuple[Any, Cal
 
         return resnet, image_loss
 
-    layer = nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, batch_first=True)
+    # With compiled dropout, losses differ between processes even on PyTorch's own allocators.
+    dropout = 0.0 if options.graphs else 0.1
+    layer = nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, dropout, batch_first=True)
     encoder = nn.TransformerEncoder(layer, options.layers, enable_nested_tensor=False)
     model = nn.Sequential(nn.Embedding(WORDS, WIDTH), encoder, nn.Linear(WIDTH, WORDS)).to(device)
     lengths = random.Random(options.seed)
@@ -74,8 +76,9 @@ def work(name: str, allocator: str, options: argparse.Namespace, parent: Connect
     if options.graphs:
         import torch._inductor.config
 
-        # Otherwise each process times its own kernels for reductions, and may choose others.
+        # Otherwise each process times its own kernels, and may choose others.
         torch._inductor.config.deterministic = True
+        torch._inductor.config.triton.autotune_pointwise = False
     torch.backends.cuda.matmul.allow_tf32 = True
     model, next_loss = build(name, "cuda", options)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4)

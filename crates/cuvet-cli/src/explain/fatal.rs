@@ -1,14 +1,12 @@
 //! Faults that killed the context.
 
 use cuvet_ledger::Kind;
-use cuvet_ledger::event::Assertion;
 use cuvet_ledger::finding::{Candidate, FatalFault, Target};
 
 use super::address::buffer_noun;
 use super::place::quoted;
 use super::words::{count, triple};
 use super::writer::Writer;
-use crate::symbols::{Frame, Owner};
 
 /// By the numbers of `CUDBGException_t`.
 fn exception_name(exception: u32) -> Option<&'static str> {
@@ -81,26 +79,21 @@ impl Writer<'_> {
             }
         }
         if let Some(assertion) = assertion {
-            self.note_assertion(assertion, &mut frames);
+            frames = self.assertion(assertion, launch.map(|it| &*it.kernel), frames);
         }
         self.note_candidates(candidates, *unlisted);
         if self.out.kind == Kind::StackOverflow {
             self.note_stack_limit(launch);
         }
-        match (dump, launch, failure) {
-            (Some(_), ..) => self.locate_in_kernel(frames, launch),
-            (None, Some(launch), _) => {
-                if assertion.is_none() {
-                    self.out.label = "the only launch that can have faulted".to_owned();
-                }
+        match (dump, launch) {
+            (Some(_), _) => self.locate_in_kernel(frames, launch),
+            (None, _) if assertion.is_some() => self.locate_in_kernel(frames, launch),
+            (None, Some(launch)) => {
+                self.out.label = "the only launch that can have faulted".to_owned();
                 self.out.stack = self.launch_frames(launch);
                 self.set_operation(launch);
             }
-            (None, None, _) if assertion.is_some() => {}
-            (None, None, _) => self.out.label = "the fault was reported here".to_owned(),
-        }
-        if let Some(assertion) = assertion {
-            self.add_own_line(assertion);
+            (None, None) => self.out.label = "the fault was reported here".to_owned(),
         }
         if let Some(failure) = failure {
             let frames = self.launching_frames(&failure.call, None);
@@ -116,36 +109,6 @@ impl Writer<'_> {
         } else if assertion.is_none() {
             let help = "the program's standard error has the expression and each failing thread";
             self.out.help = Some(help.to_owned());
-        }
-    }
-
-    /// `frames` are the kernel's. One of the user's that lacks lines gets the assertion's own.
-    fn note_assertion(&mut self, assertion: &Assertion, frames: &mut [Frame]) {
-        let Assertion { expression, file, line, thread, block } = assertion;
-        let file = self.symbols.absolute(file);
-        if frames.iter().all(|frame| frame.source().is_none())
-            && let Some(frame) = frames.iter_mut().find(|it| self.symbols.owner(it) == Owner::User)
-            && self.symbols.source_line(&file, *line).is_some()
-        {
-            (frame.file, frame.line) = (Some(file.clone()), *line);
-        }
-        self.out.label = format!("thread {} of block {}", triple(*thread), triple(*block));
-        self.out.thread = Some((*thread, *block));
-        self.out.assertion = Some(expression.clone());
-        let file = self.symbols.shorten(&file);
-        self.note(format!("`{expression}` is false, at {file}:{line}"));
-    }
-
-    /// Puts an assertion of the user's first in a stack that has no frame of the kernel's own.
-    fn add_own_line(&mut self, assertion: &Assertion) {
-        let (file, line) = (self.symbols.absolute(&assertion.file), assertion.line);
-        let frame = Frame { file: Some(file.clone()), line, ..Frame::default() };
-        if self.symbols.owner(&frame) == Owner::User
-            && self.out.device_stack().iter().all(|it| self.symbols.owner(it) == Owner::Platform)
-            && self.symbols.source_line(&file, line).is_some()
-        {
-            self.out.stack.insert(0, frame);
-            self.out.device_depth += 1;
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod array;
+mod assertion;
 mod calls;
 mod crash;
 mod diagnostic;
