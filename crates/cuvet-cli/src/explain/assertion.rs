@@ -27,7 +27,8 @@ impl Writer<'_> {
         self.out.assertion = Some(expression.clone());
         self.note(format!("`{expression}` is false, at {}:{line}", self.symbols.shorten(&file)));
 
-        if dumped.iter().any(|frame| frame.source().is_some()) {
+        let is_users = |it: &Frame| it.source().is_some() && self.symbols.owner(it) == Owner::User;
+        if dumped.iter().any(is_users) {
             return dumped;
         }
         if let Some(frames) = kernel.and_then(|kernel| self.frames_from_sites(assertion, kernel)) {
@@ -37,6 +38,7 @@ impl Writer<'_> {
         let own = Frame { file: Some(file), line: *line, ..Frame::default() };
         let mut frames = dumped;
         if is_readable && self.symbols.owner(&own) == Owner::User {
+            frames.retain(|frame| frame.source().is_none());
             match frames.iter_mut().find(|it| self.symbols.owner(it) == Owner::User) {
                 Some(frame) => (frame.file, frame.line) = (own.file, own.line),
                 None => frames.insert(0, own),
@@ -135,6 +137,6 @@ mod tests {
         assert_eq!(explained(&[12, 12]).0, [4, 12]);
         let note = "the kernel reaches it from app.cu:12 or app.cu:15".to_owned();
         assert_eq!(explained(&[12, 15, 12]), (vec![4], note));
-        assert_eq!(explained(&[]).0, []);
+        assert!(explained(&[]).0.is_empty());
     }
 }

@@ -9,9 +9,9 @@ use cuvet_testing::output_of;
 
 use crate::tools::assemble;
 
-/// The file names and lines of the sites' frames.
+/// Each site's file name and line, for its outermost frame.
 fn places(plan: &Plan) -> Vec<(&str, u32)> {
-    let frames = plan.sites.iter().flat_map(|site| &site.frames);
+    let frames = plan.sites.iter().filter_map(|site| site.frames.last());
     // The compiler's own functions have no lines.
     let frames = frames.filter(|frame| !frame.function.starts_with("__internal"));
     let mut places: Vec<_> = frames
@@ -35,9 +35,10 @@ fn calls_are_followed_across_files_whose_private_names_clash() {
             ld.param.b64 %a, [p]; mov.u64 %b, $str; st.u64 [%a], %b; ret; }"#;
     let modules = [caller, weak, callee].map(|text| parse(&format!("{HEAD}{text}")).unwrap());
     let plan = Source::new(link(modules.into())).twin("k", &Options::default()).unwrap().plan;
-    assert_eq!(places(&plan), [("a.cu", 5), ("b.cu", 9)]);
+    assert_eq!(places(&plan), [("a.cu", 5)]);
     let in_callee = plan.sites.iter().find(|site| site.frames[0].function == "put").unwrap();
-    assert_eq!(Vec::from_iter(in_callee.frames.iter().map(|frame| frame.line)), [9, 5]);
+    let frames = in_callee.frames.iter().map(|it| (&*plan.files[it.file as usize], it.line));
+    assert_eq!(Vec::from_iter(frames), [("b.cu", 9), ("a.cu", 5)]);
     assert_eq!(plan.symbols, [Symbol::Variable("total".into())]);
     assert_eq!(plan.own_variables, ["$str$cv2"]);
 }
