@@ -9,6 +9,7 @@
 mod analysis;
 mod attribute_kinds;
 mod code;
+mod collectives;
 mod cubin;
 mod fatal;
 mod heap;
@@ -25,6 +26,7 @@ mod sites;
 mod twin;
 mod yields;
 
+pub use collectives::isolate_collectives;
 use cuvet_abi::Unsupported;
 pub use instrumenter::{Patcher, unchecked_in};
 pub use kernel::Kernel;

@@ -1,4 +1,4 @@
-//! Keeps a warp's lanes in step through compiled functions that never wait.
+//! Keeps a warp's lanes in step through compiled functions that never wait for another thread.
 //!
 //! The compiler takes any atomic or volatile access for a possible wait, and puts a `YIELD` near it.
 //! Lanes that skipped the function's call then run ahead of those inside it, as they do not in the

@@ -1,5 +1,6 @@
 //! The decoder and the patcher, with no GPU. `nvdisasm` is the oracle.
 
+mod collectives;
 mod compiled;
 mod fuzz;
 mod marks;
