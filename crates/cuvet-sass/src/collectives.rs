@@ -47,7 +47,7 @@ pub fn isolate_collectives(
             };
         }
     }
-    let spare = File::Barrier.registers().filter(|&barrier| !used.contains(barrier)).last();
+    let spare = File::Barrier.registers().rfind(|&barrier| !used.contains(barrier));
     for (at, instruction) in brackets {
         let spare = spare.ok_or_else(|| Unsupported("it uses every convergence barrier".into()))?;
         let word = instruction.renamed(|own| if own.file() == File::Barrier { spare } else { own });

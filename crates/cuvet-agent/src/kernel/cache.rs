@@ -26,6 +26,10 @@ impl Cache {
         Self { folder: root.map(|root| root.join("kernels")), agent_path, is_simulated }
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.folder.is_some()
+    }
+
     /// What `make` gave for this key, in this run or an earlier one. Its errors are not kept.
     pub fn get_or_make<T: Serialize + DeserializeOwned, E>(
         &self,

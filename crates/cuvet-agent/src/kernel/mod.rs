@@ -1,5 +1,6 @@
 //! From the handle that a program launches to that kernel's name, parameters and twin.
 
+mod ahead;
 mod arguments;
 mod bounds;
 mod cache;

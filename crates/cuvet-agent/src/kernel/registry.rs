@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use cuvet_driver::*;
 use cuvet_ledger::event::{Call, Event};
 use cuvet_ptx::check::watch::abi::INSIDE;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::compiler::Compiler;
 use super::modules::{Handle, Modules};
@@ -24,6 +24,8 @@ pub struct Kernels {
     pub compiler: Compiler,
     pub modules: Mutex<Modules>,
     loaded: PerContext<Loaded>,
+    /// By the rewriter's flags, the positions of the lookups that `ahead` has dealt with.
+    pub(super) compiled_ahead: Mutex<FxHashMap<u32, FxHashSet<usize>>>,
     count: AtomicU32,
     /// Counts changes to kernels' attributes, which twins must copy.
     pub attribute_changes: AtomicU32,
@@ -48,6 +50,7 @@ impl Kernels {
             compiler,
             modules: Mutex::default(),
             loaded: PerContext::default(),
+            compiled_ahead: Mutex::default(),
             count: AtomicU32::new(0),
             attribute_changes: AtomicU32::new(0),
         }
@@ -133,6 +136,14 @@ impl Kernels {
         if cell.get().is_none() && !may_load() {
             return None;
         }
+        let prepare = || match recording {
+            Recording::Rewritten { flags, .. }
+                if self.compiler.cache.is_kept() && !self.cuda.is_simulated =>
+            {
+                self.compile_ahead(context, (*function, flags), prepare)
+            }
+            _ => prepare(),
+        };
         let watched = cell.get_or_init(|| self.cuda.outside_capture(prepare).into());
         watched.twin.as_ref().map(|_| &**watched)
     }
@@ -152,7 +163,10 @@ impl Kernels {
 
     /// A module or library is being unloaded.
     pub fn retire_module(&self, owner: usize, call: Call) {
-        let owned = lock(&self.modules).remove(owner);
+        let owned = {
+            let _no_compiler_reads_it = lock(&self.compiled_ahead);
+            lock(&self.modules).remove(owner)
+        };
         for (context, loaded) in self.loaded.all() {
             // Two handles may share a kernel.
             let mut gone = FxHashMap::default();

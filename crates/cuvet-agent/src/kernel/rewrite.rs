@@ -5,8 +5,7 @@ use cuvet_binary::cubin::Cubin;
 use cuvet_binary::fatbin::{Code, Entry};
 use cuvet_driver::*;
 use cuvet_ledger::event::{Device, Event, Unchecked};
-use cuvet_ptx::check::inside::PROBE_PREFIX;
-use cuvet_ptx::check::{Pointers, Source};
+use cuvet_ptx::check::{Pointers, SUPPORT_PREFIX, Source};
 use cuvet_sass::isa::ARCHITECTURES;
 
 use super::compiled::{self, Compiled, StackNeed};
@@ -92,22 +91,33 @@ impl Original<'_> {
                 let key = ("code", ptx, limit, device.architecture, device.driver_version);
                 compiler.cache.get_or_make(key, || link(cuda, &[ptx], limit)).map_err(explain)
             };
-            let mut code = build(&twin.code, max_registers)?;
-            let native =
-                cuda.attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES).unwrap_or(0) as u32;
-            let frame = Cubin::parse(&code).and_then(|cubin| cubin.frame_sizes(name).remove(name));
             // A watched twin needs far more registers, and runs alone.
             let largest_block = (watch != 0).then_some(LARGEST_BLOCK);
-            if frame.is_some_and(|frame| frame > native + HARMLESS_SPILL_BYTES)
-                && let Some(roomier) =
-                    roomier_limit(max_registers, source.independent_block(name, largest_block))
-            {
-                options.max_registers = Some(roomier);
-                twin = source.twin(name, &options).map_err(|reason| unknown(reason.to_string()))?;
-                code = build(&twin.code, Some(roomier))?;
+            let roomier =
+                || roomier_limit(max_registers, source.independent_block(name, largest_block));
+            let native =
+                cuda.attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES).unwrap_or(0) as u32;
+            let spills = |code: &[u8]| {
+                let frame = Cubin::parse(code).and_then(|it| it.frame_sizes(name).remove(name));
+                frame.is_some_and(|frame| frame > native + HARMLESS_SPILL_BYTES)
+            };
+            // One that looks inside launches nearly always spills, and is too slow to compile twice.
+            let mut tight = None;
+            if twin.plan.probed.is_none() || roomier().is_none() {
+                tight = Some(build(&twin.code, max_registers)?);
             }
-            if twin.plan.probed.is_some() && ARCHITECTURES.contains(&device.architecture) {
-                cuvet_sass::remove_yields(&mut code, PROBE_PREFIX);
+            let mut code = match tight {
+                Some(code) if !spills(&code) || roomier().is_none() => code,
+                _ => {
+                    options.max_registers = roomier();
+                    twin = source.twin(name, &options).map_err(|it| unknown(it.to_string()))?;
+                    build(&twin.code, options.max_registers)?
+                }
+            };
+            if ARCHITECTURES.contains(&device.architecture) {
+                cuvet_sass::remove_yields(&mut code, SUPPORT_PREFIX);
+                cuvet_sass::isolate_collectives(&mut code, device.architecture)
+                    .map_err(|reason| Unchecked::Refused { reason: reason.to_string() })?;
             }
             let stack = twin.plan.stack_frames.as_ref().map(|native| {
                 let estimate = || {

@@ -35,4 +35,5 @@ use cuvet_abi::{Options, Plan, Symbol, Twin, Unsupported};
 
 pub use extract::Source;
 pub use pointers::{Pointer, Pointers, publish_functions, publish_in_files};
+pub use support::SUPPORT_PREFIX;
 pub use textures::{Fetch, Fetches};

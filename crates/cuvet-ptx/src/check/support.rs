@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use crate::ast::{Function, Linkage, Module};
 
+/// Starts the name of each function that a twin adds. None of them waits for another thread.
+pub const SUPPORT_PREFIX: &str = "__cuvet_";
+
 static SUPPORT: LazyLock<Module> = LazyLock::new(|| internal(cuvet_abi::CHECKS_PTX));
 
 pub fn internal(ptx: &str) -> Module {

@@ -16,6 +16,7 @@ use super::watch::abi::MARKED_ROOTS;
 use super::writer::Writer;
 use super::{Options, Plan, Symbol, Twin, Unsupported, abi, support};
 use crate::ast::{Function, Initial, Linkage, Module, Space, Variable};
+use crate::ir;
 use crate::print::Commas;
 
 /// The oldest PTX that the checks are written in.
@@ -80,6 +81,15 @@ impl Source {
             declared.chain(reach.variables.iter().copied()).map(|it| it.space).collect();
         spaces.iter().filter(|&&space| space == Space::Shared).count() > 1
             || spaces.iter().any(|space| matches!(space, Space::Local | Space::Const))
+    }
+
+    /// As in its twins' [`Plan`].
+    pub fn has_private_values(&self, kernel: &str) -> bool {
+        let Ok(reach) = self.reach(kernel) else { return false };
+        let defined = reach.functions.iter().filter(|function| function.body.is_some());
+        let decoded = Vec::from_iter(defined.filter_map(|it| ir::Function::decode(it).ok()));
+        inside::PrivateMemory::of(&Vec::from_iter(&decoded), &reach.variables)
+            .has_values_to_follow()
     }
 
     /// The size of the kernel's blocks if it is fixed, or else `otherwise`, provided that they cannot

@@ -17,7 +17,7 @@ use crate::check::roots::{Doubt, Origin};
 use crate::check::writer::{Writer, emit};
 use crate::ir::{Access, Instruction, Op, Size, Value, Width};
 
-/// Starts the name of each function of `inside.cu`. None of them waits for another thread.
+/// Starts the name of each function of `inside.cu`.
 pub const PROBE_PREFIX: &str = "__cuvet_probe_";
 /// The word that the probes pass along. See `Thread` in `inside.cu`.
 const STATE: &str = "%cv_state";
