@@ -127,8 +127,9 @@ def hazards(
 def inside(cuvet: list[str], report: Path, program: list[str], repeats: int) -> dict[str, Result]:
     """The checks inside kernels, which must cover every launch whole."""
     result = measure([*cuvet, "--races=kernels", "--", *program], repeats, 0)
-    if limitations := json.loads(report.read_text())["coverage"]["limitations"]:
-        sys.exit(f"cuvet did not look into everything: {limitations}")
+    for limitation in json.loads(report.read_text())["coverage"]["coded_limitations"]:
+        if limitation["code"] in ("not-looked-into", "looked-into-partly"):
+            sys.exit(limitation["message"])
     return {"--races=kernels": result, "synccheck": measure(["compute-sanitizer", "--tool=synccheck", *program], 1, 0)}
 
 

@@ -32,7 +32,7 @@ impl<'a> Writer<'a, '_> {
             self.finish_results();
         }
         let mut instruction = self.redirect(original)?;
-        self.shared.plan.orders |= original.orders();
+        self.shared.plan.orders |= decoded.orders();
         let found = decoded.accesses.clone();
         let touches_memory = found.as_ref().is_some_and(|found| !found.is_empty());
         let is_step = touches_memory || instruction.is_arithmetic();

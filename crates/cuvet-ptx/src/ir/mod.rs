@@ -45,6 +45,7 @@ pub struct Function<'a> {
     bad_labels: Vec<&'a str>,
 }
 
+#[derive(Clone)]
 pub struct Instruction<'a> {
     pub syntax: &'a ast::Instruction,
     /// Its index among the function's statements.

@@ -69,6 +69,10 @@ impl<'a> Modifiers<'a> {
         own
     }
 
+    pub fn has(&self, option: &str) -> bool {
+        self.options.contains(&option)
+    }
+
     /// The size of a value of its last type, or of a vector of them.
     pub fn value_bytes(&self) -> Option<u32> {
         let ty = self.types.last().filter(|ty| ty.kind != Kind::Predicate)?;

@@ -6,6 +6,8 @@ use super::accesses::Kinds;
 use super::probe::{Around, LateRead, Probe};
 use super::speculation::Uses;
 use super::survey::{Survey, release_of};
+use crate::ast::Space;
+use crate::ir::Opcode::{Add, Cvt, Mov, Sub};
 use crate::ir::{BlockId, Function, Instruction, Op, Scope, Strength, Uniformity, Value};
 
 impl Survey<'_> {
@@ -178,15 +180,14 @@ fn is_surely_stored(function: &Function, block: BlockId, index: usize) -> bool {
     let later = &function.instructions[index + 1..function.blocks[block].instructions.end];
     let mut holders = Vec::from_iter(function.instructions[index].results.first().copied());
     for instruction in later.iter().take(MAX_INSTRUCTIONS) {
-        let syntax = instruction.syntax;
         let takes_it =
             !instruction.is_guarded() && instruction.inputs.iter().any(|it| holders.contains(it));
         let is_written = matches!(instruction.op, Op::Store(_) | Op::Update(_));
-        if takes_it && is_written && syntax.has("global") {
+        if takes_it && is_written && instruction.modifiers.spaces.contains(&Space::Global) {
             return true;
         }
         holders.retain(|holder| !instruction.results.contains(holder));
-        if takes_it && matches!(syntax.opcode.as_str(), "mov" | "cvt" | "add" | "sub") {
+        if takes_it && matches!(instruction.opcode, Mov | Cvt | Add | Sub) {
             holders.extend(&instruction.results);
         }
     }

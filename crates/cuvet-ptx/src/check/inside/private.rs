@@ -3,7 +3,7 @@
 use cuvet_ledger::event::Operation;
 
 use crate::ast::{Space, Variable};
-use crate::ir::{self, Op, Size};
+use crate::ir::{self, Op, Opcode, Size};
 
 /// Each thread clears a shadow of this size as it starts.
 const MAX_LOCAL_BYTES: u64 = 4096;
@@ -35,8 +35,8 @@ impl<'a> PrivateMemory<'a> {
         Self {
             has_shared: !shared.is_empty(),
             has_generic_shared: any(&|it| {
-                let converts = it.syntax.opcode == "cvta" && !it.syntax.has("to");
-                (converts && it.syntax.spaces().any(|space| space == Space::Shared))
+                let converts = it.opcode == Opcode::Cvta && !it.modifiers.has("to");
+                (converts && it.modifiers.spaces.contains(&Space::Shared))
                     || it.accesses.iter().flatten().any(names_shared)
             }),
             has_remote_shared: any(&|it| {

@@ -6,6 +6,7 @@
 
 use super::probe::Condition;
 use crate::ast::Operand;
+use crate::ir::Opcode::{And, Or, Selp, Setp};
 use crate::ir::{BlockId, Function, Instruction, Op, Register, Strength};
 
 /// How far a value is followed, in instructions along one chain and in all.
@@ -107,14 +108,14 @@ impl<'f, 'a> Uses<'f, 'a> {
             _ => None,
         };
         let syntax = instruction.syntax;
-        let own = match (syntax.opcode.as_str(), &syntax.operands[..]) {
-            ("selp", [_, first, second, choice]) if is_own(first) != is_own(second) => {
+        let own = match (instruction.opcode, &syntax.operands[..]) {
+            (Selp, [_, first, second, choice]) if is_own(first) != is_own(second) => {
                 condition(choice, is_own(first))
             }
-            (opcode @ ("and" | "or"), [_, first, second]) if syntax.has("pred") => {
-                condition(first, opcode == "and").or(condition(second, opcode == "and"))
+            (opcode @ (And | Or), [_, first, second]) if syntax.has("pred") => {
+                condition(first, opcode == And).or(condition(second, opcode == And))
             }
-            ("setp", [_, _, _, other]) if !syntax.has("xor") => condition(other, syntax.has("and")),
+            (Setp, [_, _, _, other]) if !syntax.has("xor") => condition(other, syntax.has("and")),
             _ => None,
         };
         let guard = syntax.guard.as_ref().filter(|guard| !is_value(&guard.predicate));

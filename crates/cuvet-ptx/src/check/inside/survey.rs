@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::private::PrivateMemory;
-use crate::ir::{Barrier, Function, Instruction, Op, Scope, Strength, Uniformity, Value};
+use crate::ir::{Barrier, Function, Instruction, Op, Opcode, Scope, Strength, Uniformity, Value};
 
 pub struct Survey<'p> {
     pub private: &'p PrivateMemory<'p>,
@@ -32,15 +32,14 @@ impl<'p> Survey<'p> {
             uses_heap: false,
         };
         for instruction in functions.iter().flat_map(|function| &function.instructions) {
-            let opcode = instruction.syntax.opcode.as_str();
             match instruction.op {
                 Op::Barrier(Barrier { id, threads: Some(_), .. }) => {
                     survey.counted.insert(constant(id));
                 }
                 Op::Barrier(barrier) => survey.aligned_barriers += usize::from(barrier.is_aligned),
                 Op::Arrive(_) => {
-                    survey.follows_copies &= opcode != "cp";
-                    survey.has_cluster_barrier |= opcode == "barrier";
+                    survey.follows_copies &= instruction.opcode != Opcode::Cp;
+                    survey.has_cluster_barrier |= instruction.opcode == Opcode::Barrier;
                 }
                 Op::Call { target: "malloc" | "free" } => survey.uses_heap = true,
                 _ => {}

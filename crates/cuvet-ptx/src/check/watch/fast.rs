@@ -48,9 +48,9 @@ impl Writer<'_, '_> {
         if self.private_space(access).is_some() {
             return;
         }
-        let kind = touch.kind;
+        let (kind, uses_value) = (touch.kind, touch.uses_value);
         let (mark, may_stray) = check.map_or((None, false), |check| {
-            (check.is_watched, check.mark) = (true, self.mark_for(instruction, check, kind));
+            (check.is_watched, check.mark) = (true, self.mark_for(check, kind, uses_value));
             (check.mark, check.may_stray())
         });
         let Some(watched) = &mut self.shared.plan.watched else { return };
@@ -70,7 +70,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn mark_for(&mut self, instruction: &Instruction, check: &Check, kind: u32) -> Option<Mark> {
+    fn mark_for(&mut self, check: &Check, kind: u32, uses_value: bool) -> Option<Mark> {
         let Extent::Fixed(size) = check.extent else { return None };
         (self.analysis.function.is_kernel && size <= check.align.min(32)).then_some(())?;
         let root = match check.bounds {
@@ -78,8 +78,6 @@ impl Writer<'_, '_> {
             Bounds::Fixed(Fixed::Parameter(index, offset)) => Some(self.root_index(index, offset)),
             _ => None,
         };
-        let uses_value =
-            matches!(instruction.opcode.as_str(), "atom" | "red") || instruction.is_plain_load();
         Some(Mark { root: root.filter(|&root| root < MARKED_ROOTS), size, kind, uses_value })
     }
 

@@ -4,11 +4,11 @@ use cuvet_ledger::event::Operation;
 
 use super::abi::{ATOMIC, READS, SYNCHRONIZES, WRITES};
 use super::shadows::Shadow;
-use crate::ast::{Instruction, Operand, Space};
+use crate::ast::{Operand, Space};
 use crate::check::writer::{Writer, emit};
-use crate::ir;
 use crate::ir::access::{Access, Size};
 use crate::ir::registers::Width;
+use crate::ir::{Instruction, Kind, Op, Opcode};
 
 pub struct Touch {
     /// Works out the address and the size.
@@ -18,6 +18,8 @@ pub struct Touch {
     size: String,
     /// What is recorded of it; 0 for nothing.
     pub(super) kind: u32,
+    /// The value that it reads is followed or judged.
+    pub(super) uses_value: bool,
 }
 
 fn lanes(operand: Option<&Operand>) -> &[Operand] {
@@ -30,12 +32,12 @@ fn lanes(operand: Option<&Operand>) -> &[Operand] {
 
 impl Writer<'_, '_> {
     /// One for each of the instruction's accesses, unless nothing is done about it.
-    pub(super) fn touches(&mut self, decoded: &ir::Instruction) -> Vec<Option<Touch>> {
-        let (original, opcode) = (decoded.syntax, decoded.syntax.opcode.as_str());
+    pub(super) fn touches(&mut self, decoded: &Instruction) -> Vec<Option<Touch>> {
+        let (original, opcode) = (decoded.syntax, decoded.opcode);
         // A tile's extent takes in the gaps between its rows.
         let found = decoded.accesses.clone().filter(|_| {
-            !((opcode == "wmma" && original.has("store"))
-                || matches!(opcode, "mapa" | "sust" | "sured")
+            !((opcode == Opcode::Wmma && decoded.modifiers.has("store"))
+                || matches!(opcode, Opcode::Mapa | Opcode::Sust | Opcode::Sured)
                 || original.has("shared::cluster"))
         });
         let Some(watched) = &mut self.shared.plan.watched else { return Vec::new() };
@@ -45,9 +47,9 @@ impl Writer<'_, '_> {
         }
         let follows_values = watched.follows_values;
         let mut touches = Vec::new();
-        for access in found.into_iter().flatten().filter(|_| opcode != "wmma") {
+        for access in found.into_iter().flatten().filter(|_| opcode != Opcode::Wmma) {
             let is_private = matches!(access.space, Some(Space::Shared | Space::Local));
-            let strength = if original.is_strong() { SYNCHRONIZES } else { 0 };
+            let strength = if decoded.is_strong() { SYNCHRONIZES } else { 0 };
             let kind = match access.operation {
                 _ if is_private && !follows_values => {
                     touches.push(None);
@@ -69,7 +71,9 @@ impl Writer<'_, '_> {
                     size
                 }
             };
-            touches.push(Some(Touch { setup, address, size, kind }));
+            let uses_value =
+                matches!(opcode, Opcode::Atom | Opcode::Red) || decoded.is_plain_load();
+            touches.push(Some(Touch { setup, address, size, kind, uses_value }));
         }
         touches
     }
@@ -108,13 +112,12 @@ impl Writer<'_, '_> {
         code: &mut String,
     ) {
         touches.iter().for_each(|touch| *code += &touch.setup);
-        let element = instruction.element_size().filter(|size| *size <= 8);
+        let (ty, operands) = (instruction.modifiers.types.last(), &instruction.syntax.operands);
+        let element = ty.map(|ty| ty.bits / 8).filter(|size| (1..=8).contains(size));
         let only = touches.first().map(|touch| touch.address.as_str()).zip(element);
-        let is_atomic = matches!(instruction.opcode.as_str(), "atom" | "red");
+        let reads_atomically = matches!(instruction.op, Op::Update(_) | Op::CompareAndSwap(_));
         let follows_values = self.shared.plan.watched.is_some_and(|it| it.follows_values);
-        if let Some((address, size)) =
-            only.filter(|_| is_atomic && follows_values && !instruction.has("exch"))
-        {
+        if let Some((address, size)) = only.filter(|_| reads_atomically && follows_values) {
             let (loaded, flag) =
                 (self.load_shadow(address, 0, size, code), self.add(Width::Predicate));
             let whole = (u64::MAX >> (64 - 8 * size)) as i64;
@@ -126,13 +129,13 @@ impl Writer<'_, '_> {
         }
         match only {
             Some((address, size)) if instruction.is_plain_load() => {
-                for (lane, offset) in lanes(instruction.operands.first()).iter().zip(0..) {
+                for (lane, offset) in lanes(operands.first()).iter().zip(0..) {
                     let Some(to) = lane.name().and_then(|name| self.shadow_of(name)) else {
                         continue;
                     };
                     let Shadow { mask, tag, .. } =
                         self.load_shadow(address, offset * size, size, code);
-                    if instruction.has(&format!("s{}", 8 * size)) {
+                    if ty.is_some_and(|ty| ty.kind == Kind::Signed) {
                         let spare = 64 - 8 * size;
                         emit!(
                             code,
@@ -143,8 +146,8 @@ impl Writer<'_, '_> {
                     emit!(code, "{narrow} {}, {mask}; mov.b32 {}, {tag};", to.mask, to.tag);
                 }
             }
-            Some((address, size)) if instruction.opcode == "st" => {
-                for (lane, offset) in lanes(instruction.operands.get(1)).iter().zip(0..) {
+            Some((address, size)) if instruction.opcode == Opcode::St => {
+                for (lane, offset) in lanes(operands.get(1)).iter().zip(0..) {
                     if let Some(from) = lane.name().and_then(|name| self.shadow_of(name)) {
                         self.store_shadow(&from, address, offset * size, size, code);
                     }

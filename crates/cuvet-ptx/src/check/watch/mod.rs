@@ -19,8 +19,8 @@ use cuvet_abi::Watched;
 
 use super::writer::{Writer, emit};
 use crate::ast::{Function, Guard, Instruction, Linkage, Module, Space, Variable};
-use crate::ir;
-use crate::ir::registers::Width;
+use crate::ir::Opcode::{Atom, Bra, Cvta, Exit, Fence, Ld, Ldu, Membar, Mov, Red, Ret, St};
+use crate::ir::{self, Op, Width};
 pub(super) use calls::SLOTS_BYTES;
 pub(super) use fast::Mark;
 pub(super) use memory::Touch;
@@ -57,38 +57,35 @@ pub(super) fn add_support(
     }
 }
 
-impl Instruction {
-    /// Whether it is an access that other threads' accesses may meet without a race.
+impl ir::Instruction<'_> {
+    /// Whether it is an access that other streams' accesses may meet without a race.
     fn is_strong(&self) -> bool {
-        ["volatile", "relaxed", "acquire", "release", "mmio", "cv"].iter().any(|it| self.has(it))
+        let is_said = ["volatile", "relaxed", "acquire", "release", "mmio", "cv"];
+        is_said.iter().any(|it| self.syntax.has(it))
     }
 
     pub(super) fn orders(&self) -> bool {
-        let is_private = self.spaces().any(|space| matches!(space, Space::Shared | Space::Local));
-        match self.opcode.as_str() {
-            "membar" | "fence" => true,
-            "ld" | "st" => self.is_strong() && !is_private,
-            "atom" | "red" => {
-                let is_ordered = ["cas", "exch", "acquire", "release", "acq_rel"];
-                is_ordered.iter().any(|it| self.has(it)) && !is_private
-            }
+        let mut spaces = self.modifiers.spaces.iter();
+        let is_private = spaces.any(|space| matches!(space, Space::Shared | Space::Local));
+        match self.op {
+            _ if matches!(self.opcode, Membar | Fence) => true,
+            _ if is_private => false,
+            Op::Load { .. } | Op::Store(_) | Op::Transfer => self.is_strong(),
+            Op::Exchange(_) | Op::CompareAndSwap(_) => true,
+            Op::Update(order) => order.releases || self.syntax.has("acquire"),
             _ => false,
         }
     }
 }
 
 impl Writer<'_, '_> {
-    /// `instruction` is `original` as the twin has it.
-    pub(super) fn watch(
-        &mut self,
-        decoded: &ir::Instruction,
-        instruction: &Instruction,
-    ) -> Watching {
+    /// `syntax` is that of `decoded` as the twin has it.
+    pub(super) fn watch(&mut self, decoded: &ir::Instruction, syntax: &Instruction) -> Watching {
         let (function, original) = (self.analysis.function, decoded.syntax);
         let Some(watched) = &mut self.shared.plan.watched else { return Watching::default() };
         let is_parameter = |name: &&str| function.params.iter().any(|it| it.name == *name);
         watched.hides_locals |= !function.is_kernel
-            && matches!(original.opcode.as_str(), "mov" | "cvta")
+            && matches!(decoded.opcode, Mov | Cvta)
             && original.inputs().iter().any(is_parameter);
         if self.watched.is_none() {
             let follows = watched.follows_values;
@@ -96,20 +93,21 @@ impl Writer<'_, '_> {
         }
 
         let touches = self.touches(decoded);
-        let mut code = String::new();
+        let (instruction, mut code) =
+            (&ir::Instruction { syntax, ..decoded.clone() }, String::new());
         self.watch_uses(instruction, &mut code);
-        if instruction.opcode == "shfl" && self.follows_values() {
-            self.shuffle(instruction, decoded.op, &mut code);
-        } else if !self.watch_passing(instruction, &mut code) {
+        if matches!(decoded.op, Op::Meet { shuffle: Some(_), .. }) && self.follows_values() {
+            self.shuffle(instruction, &mut code);
+        } else if !self.watch_passing(syntax, &mut code) {
             self.watch_memory(instruction, &Vec::from_iter(touches.iter().flatten()), &mut code);
         }
         let mut slow = String::new();
-        if let Some(Guard { predicate, .. }) = &instruction.guard
-            && matches!(original.opcode.as_str(), "bra" | "st" | "atom" | "red" | "ret" | "exit")
+        if let Some(Guard { predicate, .. }) = &syntax.guard
+            && matches!(decoded.opcode, Bra | St | Atom | Red | Ret | Exit)
         {
             self.report_if_unwritten(predicate, abi::BRANCH, &mut slow);
         }
-        slow += &self.under_guard(instruction, code);
+        slow += &self.under_guard(syntax, code);
         Watching { slow, fast: String::new(), touches }
     }
 
@@ -121,17 +119,19 @@ impl Writer<'_, '_> {
         format!("{unless} bra {skip};\n{code}{skip}:\n")
     }
 
-    fn watch_uses(&mut self, instruction: &Instruction, code: &mut String) {
-        let operand = |index: usize| instruction.operands.get(index).and_then(|it| it.name());
-        let (value, how) = match instruction.opcode.as_str() {
-            "ld" | "ldu" | "st" => (None, abi::ADDRESS),
-            "atom" if instruction.has("exch") || instruction.has("cas") => (None, abi::ATOMIC),
-            "atom" => (operand(2), abi::ATOMIC),
-            "red" => (operand(1), abi::ATOMIC),
-            "brx" => (operand(0), abi::BRANCH),
+    fn watch_uses(&mut self, instruction: &ir::Instruction, code: &mut String) {
+        let operand =
+            |index: usize| instruction.syntax.operands.get(index).and_then(|it| it.name());
+        let (value, how) = match (instruction.op, instruction.opcode) {
+            (Op::Exchange(_) | Op::CompareAndSwap(_), _) | (_, Ld | Ldu | St) => {
+                (None, abi::ADDRESS)
+            }
+            (_, Atom) => (operand(2), abi::ATOMIC),
+            (_, Red) => (operand(1), abi::ATOMIC),
+            (Op::Switch { .. }, _) => (operand(0), abi::BRANCH),
             _ => return,
         };
-        if let Some((base, _)) = instruction.address() {
+        if let Some((base, _)) = instruction.syntax.address() {
             self.report_if_unwritten(base, abi::ADDRESS, code);
         }
         if let Some(value) = value {

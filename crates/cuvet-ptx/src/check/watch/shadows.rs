@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ast::Instruction;
+use crate::ast::Space;
 use crate::check::writer::{Writer, emit};
-use crate::ir::registers::Width;
+use crate::ir::{Instruction, Op, Width};
 
 #[derive(Clone)]
 pub struct Shadow {
@@ -33,10 +33,10 @@ impl Width {
     }
 }
 
-impl Instruction {
+impl Instruction<'_> {
     pub(super) fn is_plain_load(&self) -> bool {
-        let is_special = self.is_on_parameter("ld") || self.has("const") || self.orders();
-        matches!(self.opcode.as_str(), "ld" | "ldu") && !is_special
+        let is_special = self.modifiers.spaces.contains(&Space::Const) || self.orders();
+        matches!(self.op, Op::Load { .. }) && !is_special
     }
 }
 
@@ -45,14 +45,15 @@ impl Writer<'_, '_> {
         let function = self.analysis.function;
         let (mut users, mut pending) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
         let mut seen = FxHashSet::default();
-        for instruction in function.instructions().filter(|_| follows_values) {
+        for decoded in self.analysis.decoded.instructions.iter().filter(|_| follows_values) {
+            let instruction = decoded.syntax;
             let is_passed = instruction.scalar_parameter("ld").is_some_and(|(name, ..)| {
                 !function.is_kernel || function.params.iter().all(|own| own.name != name)
             });
-            let is_shuffle = instruction.opcode == "shfl";
-            if instruction.is_plain_load() || is_shuffle || (is_passed && self.follows_calls()) {
+            let is_shuffle = matches!(decoded.op, Op::Meet { shuffle: Some(_), .. });
+            if decoded.is_plain_load() || is_shuffle || (is_passed && self.follows_calls()) {
                 pending.extend(instruction.results());
-            } else if instruction.opcode == "call" {
+            } else if matches!(decoded.op, Op::Call { .. }) {
                 seen.extend(instruction.results());
             } else if instruction.address().is_none() {
                 for input in instruction.inputs() {

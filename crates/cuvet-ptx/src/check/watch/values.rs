@@ -5,15 +5,15 @@
 //! is stored or decides something. The result of anything that is not known here counts as written.
 
 use super::shadows::Shadow;
-use crate::ast::{Instruction, Number, Operand};
+use crate::ast::{self, Number, Operand};
 use crate::check::writer::{Writer, emit};
-use crate::ir::{Op, Width};
+use crate::ir::Opcode::{self, *};
+use crate::ir::{Instruction, Kind, Modifiers, Width};
 
 /// Any unwritten bit of an operand may change every bit of the result.
-const MIXING: [&str; 29] = [
-    "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "abs", "min", "max", "rcp", "sqrt",
-    "rsqrt", "sin", "cos", "lg2", "ex2", "tanh", "cvt", "setp", "set", "testp", "popc", "clz",
-    "mul24", "mad24", "sad", "bfind",
+const MIXING: [Opcode; 29] = [
+    Add, Sub, Mul, Mad, Fma, Div, Rem, Neg, Abs, Min, Max, Rcp, Sqrt, Rsqrt, Sin, Cos, Lg2, Ex2,
+    Tanh, Cvt, Setp, Set, Testp, Popc, Clz, Mul24, Mad24, Sad, Bfind,
 ];
 /// A tag has 16 bits for a site.
 const MAX_SITES: u32 = 0xFFFF;
@@ -27,19 +27,21 @@ fn constant(operand: Option<&Operand>) -> Option<i64> {
 
 impl Writer<'_, '_> {
     pub(super) fn watch_values(&mut self, instruction: &Instruction, code: &mut String) {
-        let results = instruction.results();
+        let results = instruction.syntax.results();
         let results: Vec<_> = results.into_iter().filter_map(|name| self.shadow_of(name)).collect();
         let Some(first) = results.first() else { return };
         let mut inputs = Vec::new();
-        for operand in &instruction.operands[1..] {
+        for operand in &instruction.syntax.operands[1..] {
             operand.for_each_name(&mut |name| inputs.extend(self.shadow_of(name)));
         }
-        let is_single = instruction.operands[0].name().is_some();
-        let is_packed = instruction.modifiers.iter().any(|it| it.ends_with("x2") || it == "pack");
+        let is_single = instruction.syntax.operands[0].name().is_some();
+        let Modifiers { types, options, .. } = &instruction.modifiers;
+        let is_packed = types.iter().any(|ty| ty.is_pair)
+            || options.iter().any(|it| it.ends_with("x2") || *it == "pack");
         let mut own = String::new();
-        let is_known = match instruction.opcode.as_str() {
-            _ if inputs.is_empty() || is_packed || instruction.address().is_some() => None,
-            "mov" if !is_single => self.unpack(instruction, &inputs[0], &mut own),
+        let is_known = match instruction.opcode {
+            _ if inputs.is_empty() || is_packed || instruction.syntax.address().is_some() => None,
+            Mov if !is_single => self.unpack(instruction, &inputs[0], &mut own),
             _ if is_single => self.single(instruction, first, &inputs, &mut own),
             _ => None,
         };
@@ -59,48 +61,48 @@ impl Writer<'_, '_> {
         code: &mut String,
     ) -> Option<()> {
         let (any, tag) = self.first_unwritten(inputs, code);
-        let (mask, ty, operands) = (self.add(to.width), to.width.ty(), &instruction.operands);
-        let is_integer = !instruction.is_float() && !instruction.has("sat");
-        let is_low = is_integer && !instruction.has("wide") && !instruction.has("hi");
+        let (mask, ty, operands) =
+            (self.add(to.width), to.width.ty(), &instruction.syntax.operands);
+        let is_integer = !instruction.syntax.is_float() && !instruction.modifiers.has("sat");
+        let is_low =
+            is_integer && !instruction.modifiers.has("wide") && !instruction.modifiers.has("hi");
         let last = constant(operands.last());
-        let is_computed = match instruction.opcode.as_str() {
-            "mov" | "not" | "cvta" => {
+        let is_computed = match instruction.opcode {
+            Mov | Not | Cvta => {
                 let from = self.masks_of(operands.get(1)?, code)?;
                 emit!(code, "mov.{ty} {mask}, {from};");
                 false
             }
-            "cvt" if is_integer => self.alike(instruction, &mask, 1, code).map(|()| false)?,
-            "bfe" | "brev" => self.alike(instruction, &mask, 1, code).map(|()| false)?,
-            "prmt" | "bfi" | "shf" => self.alike(instruction, &mask, 2, code).map(|()| false)?,
+            Cvt if is_integer => self.alike(instruction, &mask, 1, code).map(|()| false)?,
+            Bfe | Brev => self.alike(instruction, &mask, 1, code).map(|()| false)?,
+            Prmt | Bfi | Shf => self.alike(instruction, &mask, 2, code).map(|()| false)?,
             // Whole bytes are shifted to pack them; any other shift multiplies or divides.
-            "shl" | "shr" => {
+            Shl | Shr => {
                 self.alike(instruction, &mask, 1, code)?;
                 last.is_some_and(|count| count % 8 != 0)
             }
-            "mul" | "mad"
-                if is_integer && matches!(constant(operands.get(2)), Some(256 | 65536)) =>
-            {
+            Mul | Mad if is_integer && matches!(constant(operands.get(2)), Some(256 | 65536)) => {
                 return None;
             }
-            "and" | "or" => self.logic(instruction, to.width, &mask, code).map(|()| false)?,
-            "selp" => return self.select(instruction, to, code),
-            "xor" => self.union(inputs, to.width, &mask, code).map(|()| true)?,
+            And | Or => self.logic(instruction, to.width, &mask, code).map(|()| false)?,
+            Selp => return self.select(instruction, to, code),
+            Xor => self.union(inputs, to.width, &mask, code).map(|()| true)?,
             // Carries only go up.
-            "add" | "sub" | "neg" | "mul" | "mad" if is_low => {
+            Add | Sub | Neg | Mul | Mad if is_low => {
                 self.union(inputs, to.width, &mask, code)?;
                 let negated = self.add(to.width);
                 emit!(code, "neg.s{} {negated}, {mask};", to.width.bits());
                 emit!(code, "or.{ty} {mask}, {mask}, {negated};");
                 true
             }
-            "setp" if operands.len() != 3 => return None,
-            "setp" if is_integer => self.compare(instruction, &mask, code).map(|()| false)?,
+            Setp if operands.len() != 3 => return None,
+            Setp if is_integer => self.compare(instruction, &mask, code).map(|()| false)?,
             opcode if MIXING.contains(&opcode) => {
                 match to.width {
                     Width::Predicate => emit!(code, "mov.pred {mask}, {any};"),
                     _ => emit!(code, "selp.{ty} {mask}, -1, 0, {any};"),
                 }
-                opcode != "setp"
+                opcode != Setp
             }
             _ => return None,
         };
@@ -164,7 +166,7 @@ impl Writer<'_, '_> {
         count: usize,
         code: &mut String,
     ) -> Option<()> {
-        let mut copy = Instruction { guard: None, ..instruction.clone() };
+        let mut copy = ast::Instruction { guard: None, ..instruction.syntax.clone() };
         copy.operands[0] = Operand::Name(mask.to_owned());
         for operand in copy.operands.get_mut(1..=count)? {
             *operand = self.masks_of(operand, code)?;
@@ -196,7 +198,7 @@ impl Writer<'_, '_> {
         code: &mut String,
     ) -> Option<[(String, String); 2]> {
         let mut one = |index: usize| {
-            let (operand, ty) = (instruction.operands.get(index)?, width.ty());
+            let (operand, ty) = (instruction.syntax.operands.get(index)?, width.ty());
             let (masks, value, mask) =
                 (self.masks_of(operand, code)?, self.add(width), self.add(width));
             emit!(code, "mov.{ty} {value}, {operand}; mov.{ty} {mask}, {masks};");
@@ -214,7 +216,7 @@ impl Writer<'_, '_> {
         code: &mut String,
     ) -> Option<()> {
         let ([(a, of_a), (b, of_b)], ty) = (self.pair(instruction, width, code)?, width.ty());
-        if instruction.opcode == "or" {
+        if instruction.opcode == Or {
             emit!(code, "not.{ty} {a}, {a}; not.{ty} {b}, {b};");
         }
         emit!(code, "or.{ty} {a}, {a}, {of_a}; or.{ty} {b}, {b}, {of_b};");
@@ -225,14 +227,16 @@ impl Writer<'_, '_> {
 
     /// The result is unwritten only if the unwritten bits could change it.
     fn compare(&mut self, instruction: &Instruction, mask: &str, code: &mut String) -> Option<()> {
-        let width = match instruction.element_size()? {
-            2 => Width::Half,
-            4 => Width::Word,
-            8 => Width::Double,
+        let ty = instruction.modifiers.types.last()?;
+        let width = match ty.bits {
+            16 => Width::Half,
+            32 => Width::Word,
+            64 => Width::Double,
             _ => return None,
         };
         let ([(a, of_a), (b, of_b)], bits) = (self.pair(instruction, width, code)?, width.bits());
-        let (relation, other) = (instruction.modifiers.first()?, self.add(Width::Predicate));
+        let (relation, other) =
+            (*instruction.modifiers.options.first()?, self.add(Width::Predicate));
         if relation == "eq" || relation == "ne" {
             emit!(code, "or.b{bits} {of_a}, {of_a}, {of_b}; xor.b{bits} {a}, {a}, {b};");
             emit!(code, "or.b{bits} {a}, {a}, {of_a}; setp.eq.b{bits} {other}, {a}, {of_a};");
@@ -241,7 +245,7 @@ impl Writer<'_, '_> {
         }
         // Each value becomes the greatest that it could be, and its mask the least.
         for (value, bound) in [(&a, &of_a), (&b, &of_b)] {
-            if instruction.has(&format!("s{bits}")) {
+            if ty.kind == Kind::Signed {
                 emit!(code, "xor.b{bits} {value}, {value}, {:#x};", 1u64 << (bits - 1));
             }
             emit!(
@@ -258,7 +262,9 @@ impl Writer<'_, '_> {
     }
 
     fn select(&mut self, instruction: &Instruction, to: &Shadow, code: &mut String) -> Option<()> {
-        let [_, a, b, Operand::Name(choice)] = &instruction.operands[..] else { return None };
+        let [_, a, b, Operand::Name(choice)] = &instruction.syntax.operands[..] else {
+            return None;
+        };
         let tag_of = |operand: &Operand| {
             operand.name().and_then(|name| self.shadow_of(name)).map_or("0".into(), |it| it.tag)
         };
@@ -282,7 +288,7 @@ impl Writer<'_, '_> {
         from: &Shadow,
         code: &mut String,
     ) -> Option<()> {
-        let [Operand::Vector(lanes), Operand::Name(_)] = &instruction.operands[..] else {
+        let [Operand::Vector(lanes), Operand::Name(_)] = &instruction.syntax.operands[..] else {
             return None;
         };
         let (whole, each) = (from.width.bits(), from.width.bits() / lanes.len().max(1) as u32);
@@ -299,13 +305,8 @@ impl Writer<'_, '_> {
 
     /// A shuffle may meet another in a different place, so all get the same three before them.
     /// A lane that takes no part gives anything at all, so the tag goes with its complement.
-    pub(super) fn shuffle(
-        &mut self,
-        instruction: &Instruction,
-        op: Op,
-        code: &mut String,
-    ) -> Option<()> {
-        let from = self.shadow_of(instruction.operands.get(1)?.name().unwrap_or_default());
+    pub(super) fn shuffle(&mut self, instruction: &Instruction, code: &mut String) -> Option<()> {
+        let from = self.shadow_of(instruction.syntax.operands.get(1)?.name().unwrap_or_default());
         let [mask, tag, proof] = [Width::Word; 3].map(|width| self.add(width));
         let (own_mask, own_tag) = from.as_ref().map_or(("0", "0"), |it| (&it.mask, &it.tag));
         emit!(
@@ -320,16 +321,16 @@ impl Writer<'_, '_> {
             emit!(code, "@!{is_computed} bra {skip}; {call}\n{skip}:");
         }
         for name in [&mask, &tag, &proof] {
-            let mut copy = Instruction { guard: None, ..instruction.clone() };
+            let mut copy = ast::Instruction { guard: None, ..instruction.syntax.clone() };
             copy.operands[..2].fill(Operand::Name(name.clone()));
             emit!(code, "{copy};");
         }
         let flag = self.add(Width::Predicate);
         emit!(code, "not.b32 {proof}, {proof}; setp.eq.b32 {flag}, {proof}, {tag};");
         emit!(code, "selp.b32 {mask}, {mask}, 0, {flag};");
-        self.add_absent_lane(op, [&mask, &tag], code);
+        self.add_absent_lane(instruction.op, [&mask, &tag], code);
         self.taint(Width::Word, &mask, code);
-        for to in instruction.results().into_iter().filter_map(|name| self.shadow_of(name)) {
+        for to in instruction.syntax.results().into_iter().filter_map(|name| self.shadow_of(name)) {
             match to.width {
                 Width::Word => {
                     emit!(code, "mov.b32 {}, {mask}; mov.b32 {}, {tag};", to.mask, to.tag)

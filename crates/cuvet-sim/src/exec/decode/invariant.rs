@@ -74,9 +74,7 @@ impl<'a> Invariants<'a> {
     fn span(&self, instruction: &Instruction, symbols: &Symbols) -> Option<Span> {
         if instruction.opcode == Ld {
             return loads_constant(instruction, symbols)?.then_some(Span::Launch);
-        } else if !PURE.contains(&instruction.opcode)
-            || instruction.modifiers.options.contains(&"cc")
-        {
+        } else if !PURE.contains(&instruction.opcode) || instruction.modifiers.has("cc") {
             return None;
         }
         let mut span = Some(Span::Launch);

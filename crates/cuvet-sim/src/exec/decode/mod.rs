@@ -244,7 +244,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
 
     /// Whether the instruction has this option, taken or not.
     fn has(&self, option: &str) -> bool {
-        self.instruction.modifiers.options.contains(&option)
+        self.instruction.modifiers.has(option)
     }
 
     /// Takes the first option that `meaning` understands.
