@@ -2,7 +2,8 @@
 //!
 //! The compiler takes any atomic or volatile access for a possible wait, and puts a `YIELD` near it.
 //! Lanes that skipped the function's call then run ahead of those inside it, as they do not in the
-//! program's own kernel.
+//! program's own kernel. Worse, the warp may return from the call in parts, while the compiler follows a
+//! call with votes and shuffles that take it for whole.
 
 use cuvet_binary::cubin::Cubin;
 

@@ -5,6 +5,7 @@ use cuvet_binary::cubin::Cubin;
 use cuvet_binary::fatbin::{Code, Entry};
 use cuvet_driver::*;
 use cuvet_ledger::event::{Device, Event, Unchecked};
+use cuvet_ptx::check::watch::abi::INSIDE;
 use cuvet_ptx::check::{Pointers, SUPPORT_PREFIX, Source};
 use cuvet_sass::isa::ARCHITECTURES;
 
@@ -35,6 +36,15 @@ impl Original<'_> {
         let entries = image.sources(compiler, self.built_for(), device.architecture);
         if entries.is_empty() {
             return Err(Unchecked::NoPtx);
+        }
+        // Its probes could not be kept from parting a warp's lanes.
+        if watch & INSIDE != 0
+            && !cuda.is_simulated
+            && !ARCHITECTURES.contains(&device.architecture)
+        {
+            return Err(Unchecked::Refused {
+                reason: "this GPU's machine code is not known".into(),
+            });
         }
         let keeps_bits = || image.source(&entries).map(|source| source.keeps_bits(name));
         if must_keep_bits

@@ -20,7 +20,7 @@ fn each_kernel_gets_its_graph_and_its_probes() {
             Probes::of(&[&function], &PrivateMemory::of(&[&function], &[])).unwrap();
         let note = |index: usize| {
             let around = probes.around(&kernel.name, function.instructions[index].statement);
-            let Around { reads, before, after } = around.cloned().unwrap_or_default();
+            let Around { reads, before, after, .. } = around.cloned().unwrap_or_default();
             let reads = reads.iter().map(|read| format!("first: {read:x?}\n"));
             let before = reads.chain(before.iter().map(|probe| format!("before: {probe:x?}\n")));
             before.chain(after.iter().map(|probe| format!("after: {probe:x?}\n"))).collect()

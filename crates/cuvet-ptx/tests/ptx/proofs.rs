@@ -117,6 +117,19 @@ fn barriers_keep_shared_memory_apart_and_not_global_memory() {
 }
 
 #[test]
+fn a_load_counts_only_in_the_threads_that_may_use_it() {
+    let update = "mul.wide.u32 %d0, %own1, 4; add.s64 %d1, %a, %d0; ld.global.u32 %r0, [%d1];
+        add.s32 %r1, %r0, 1; or.b32 %r2, %t, 0; setp.eq.u32 %p0, %r2, 0; setp.eq.u32 %p1, %own4, 0;
+        and.pred %p2, %p0, %p1;";
+    for (uses, expected) in [("", true), ("red.global.add.u32 [%b], %r1;", false)] {
+        let body = format!(
+            "setp.ne.u32 %p3, %own4, 0; @%p3 ret; {update} @%p2 st.global.u32 [%d1], %r1; {uses}"
+        );
+        assert_eq!(is_cleared(&body, [32, 1], (A, B, 0)), expected, "{uses}");
+    }
+}
+
+#[test]
 fn what_may_misuse_a_barrier_or_a_shuffle_keeps_its_probes() {
     let shuffle = "shfl.sync.down.b32 %r1, %x, 1, 31, -1; red.global.add.u32 [%b], %r1;";
     assert!(is_cleared(shuffle, [32, 1], (A, B, 0)));

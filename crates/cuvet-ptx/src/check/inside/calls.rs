@@ -6,7 +6,7 @@ use cuvet_abi::inside::*;
 use cuvet_ledger::event::Operation;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::probe::{Around, Condition, LateRead, Probe};
+use super::probe::{Around, Condition, IndexTest, LateRead, Probe};
 use super::unwritten::Window;
 use super::waits::set_wait_word;
 use crate::ast::{Guard, Space};
@@ -68,11 +68,22 @@ impl<'a> Writer<'a, '_> {
                     emit!(before, "mov.b32 {kept}, {value};");
                 }
             }
+            let skip = (!around.only_if.is_empty()).then(|| self.label());
+            for (IndexTest { predicate, steps }, skip) in
+                around.only_if.iter().zip(skip.iter().cycle())
+            {
+                // These give the same values wherever they run.
+                for &step in steps {
+                    emit!(before, "{};", self.analysis.decoded.instructions[step].syntax);
+                }
+                emit!(before, "@!{predicate} bra {skip};");
+            }
             for (probes, code) in [(around.before, &mut before), (around.after, &mut after)] {
                 for probe in probes {
                     self.write_probe(instruction, probe, [&kept, &openings], code);
                 }
             }
+            skip.iter().for_each(|skip| emit!(before, "{skip}:"));
         }
         if let Some(Guard { predicate, negated }) = &instruction.syntax.guard
             && !(before.is_empty() && after.is_empty())

@@ -15,6 +15,7 @@ mod private;
 mod probe;
 mod probes;
 mod proof;
+mod replicas;
 mod speculation;
 mod survey;
 mod unwritten;

@@ -4,6 +4,7 @@ use cuvet_abi::inside::{IN_GLOBAL, IN_SHARED, STRONG};
 
 use super::accesses::Kinds;
 use super::probe::{Around, LateRead, Probe};
+use super::replicas::Replicas;
 use super::speculation::Uses;
 use super::survey::{Survey, release_of};
 use crate::ast::Space;
@@ -52,6 +53,7 @@ impl Survey<'_> {
             placed.push(around);
         }
         put_off_reads(function, &mut placed);
+        skip_replicas(function, &mut placed);
         placed.into_iter()
     }
 
@@ -143,6 +145,19 @@ fn put_off_reads<'a>(function: &Function<'a>, placed: &mut [Around<'a>]) {
             for (at, conditions) in uses {
                 placed[at].reads.push(LateRead { load, kind, conditions });
             }
+        }
+    }
+}
+
+/// Checks each plain load only in the threads that may have a use for its value.
+fn skip_replicas<'a>(function: &Function<'a>, placed: &mut [Around<'a>]) {
+    let replicas = Replicas::of(function);
+    for (instruction, around) in function.instructions.iter().zip(placed) {
+        if let (Op::Load { .. }, &[Probe::Access { kind, .. }]) =
+            (instruction.op, &around.before[..])
+            && kind & STRONG == 0
+        {
+            around.only_if = replicas.tests_of_load(instruction);
         }
     }
 }

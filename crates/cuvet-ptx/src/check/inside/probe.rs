@@ -59,10 +59,20 @@ pub struct LateRead<'a> {
     pub conditions: Vec<Condition<'a>>,
 }
 
+/// A predicate that comes from the thread's index alone, and so can be computed anywhere.
+#[derive(Clone, Debug)]
+pub struct IndexTest<'a> {
+    pub predicate: &'a str,
+    /// The instructions that compute it, in an order in which they can run.
+    pub steps: Vec<usize>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Around<'a> {
     /// These come first, whatever the instruction's guard.
     pub reads: Vec<LateRead<'a>>,
+    /// The probes of `before` run only in the threads that pass these.
+    pub only_if: Vec<IndexTest<'a>>,
     pub before: Vec<Probe<'a>>,
     pub after: Vec<Probe<'a>>,
 }

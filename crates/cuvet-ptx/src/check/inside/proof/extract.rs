@@ -55,7 +55,7 @@ impl Source {
     }
 }
 
-fn outline(analysis: &Analysis, probes: &Probes) -> Option<Outline> {
+fn outline<'a>(analysis: &Analysis<'a>, probes: &Probes<'a>) -> Option<Outline> {
     let mut outline = Outline::default();
     for probe in probes.all() {
         match probe {
@@ -86,11 +86,16 @@ fn outline(analysis: &Analysis, probes: &Probes) -> Option<Outline> {
                 }
                 _ => return None,
             };
+            let mut conditions = slicer.conditions(block, instruction);
+            let around = probes.around(&analysis.function.name, instruction.statement);
+            for test in around.iter().flat_map(|it| &it.only_if) {
+                slicer.add_comparisons(test.predicate, true, &mut conditions);
+            }
             outline.accesses.push(Access {
                 place,
                 address: address.map(|it| it.formula),
                 size: if let Size::Fixed(size) = access.size { size } else { LARGEST_SIZE },
-                conditions: slicer.conditions(block, instruction),
+                conditions,
             });
             origins.push((index, kind));
         }

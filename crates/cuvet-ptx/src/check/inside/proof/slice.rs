@@ -80,7 +80,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
         found
     }
 
-    fn add_comparisons(&mut self, predicate: &str, holds: bool, found: &mut Vec<Comparison>) {
+    pub fn add_comparisons(&mut self, predicate: &str, holds: bool, found: &mut Vec<Comparison>) {
         let mut pending = vec![(predicate, holds)];
         for _ in 0..MAX_PREDICATES {
             let Some((predicate, holds)) = pending.pop() else { return };
