@@ -18,9 +18,9 @@ __global__ void mix(unsigned* out) {
     // Unlike `__syncthreads`, this barrier may be reached at different lines.
     if (is_busy(own, round)) {
       values[~round & 1][own] += 3 * values[round & 1][source_of(own, round)];
-      asm volatile("barrier.sync 0; // busy" ::: "memory");
+      asm volatile("barrier.sync 0; /* busy */" ::: "memory");
     } else {
-      asm volatile("barrier.sync 0; // idle" ::: "memory");
+      asm volatile("barrier.sync 0; /* idle */" ::: "memory");
     }
   }
   out[own] = values[0][own];
