@@ -2,8 +2,8 @@
 //!
 //! The compiler takes any atomic or volatile access for a possible wait, and puts a `YIELD` near it.
 //! Lanes that skipped the function's call then run ahead of those inside it, as they do not in the
-//! program's own kernel. Worse, the warp may return from the call in parts, while the compiler follows a
-//! call with votes and shuffles that take it for whole.
+//! program's own kernel. The compiler also follows some calls with votes and shuffles that take the
+//! warp for whole. With `YIELD`s in its probes, CUB's radix sort gives wrong results on an H200.
 
 use cuvet_binary::cubin::Cubin;
 
