@@ -14,9 +14,10 @@ const DEPENDENCY_FOLDERS: &str = "third_party third-party thirdparty 3rdparty 3r
 const SYSTEM_PREFIXES: [&str; 3] = ["/usr", "/opt", "/nix/store"];
 /// Libraries that are often used from a checkout of their own, which no path gives away.
 const KNOWN_PATHS: &str = "/include/matx/ /include/RAJA/ /include/camp/ /include/vecmem/ \
-     /include/cutlass/ /include/cute/ /include/ATen/ /include/c10/ /Eigen/src/ /Kokkos_";
+     /include/cutlass/ /include/cute/ /include/ATen/ /include/c10/ /Eigen/src/ /Kokkos_ \
+     /include/AdaptiveCpp/";
 const KNOWN_NAMESPACES: &str = "Kokkos:: RAJA:: camp:: umpire:: chai:: LvArray:: matx:: vecmem:: amgx:: \
-     cutlass:: cute:: Eigen:: alpaka:: at:: c10:: torch::";
+     cutlass:: cute:: Eigen:: alpaka:: at:: c10:: torch:: hipsycl:: sycl::";
 
 #[derive(clap::Args)]
 pub struct OwnershipFlags {
@@ -136,6 +137,7 @@ mod tests {
             ("/p", "/opt/p/src/solver.cu", false),
             ("/p", "/src/kokkos/core/src/Cuda/Kokkos_CudaSpace.cpp", true),
             ("/MatX/build", "/MatX/include/matx/core/allocator.h", true),
+            ("/p", "/home/a/include/AdaptiveCpp/hipSYCL/sycl/usm.hpp", true),
             ("/MatX/build", "/MatX/examples/radar.cu", false),
         ] {
             let found = Libraries::default().hold(&frame(file, None), "f", working.as_ref());

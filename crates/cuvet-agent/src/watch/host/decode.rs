@@ -89,6 +89,10 @@ fn classify(instruction: &Instruction) -> Access {
 /// fields, to choose between values, or to move a structure with its padding.
 fn may_ignore_value(instruction: &Instruction) -> bool {
     use Mnemonic::*;
+    // This is how clang reads a `bool`.
+    if instruction.mnemonic() == Test && instruction.memory_size().size() == 1 {
+        return false;
+    }
     matches!(instruction.mnemonic(), And | Andn | Or | Test | Bt | Bextr | Movq | Vmovq)
         || instruction.condition_code() != ConditionCode::None
 }
@@ -99,7 +103,7 @@ mod tests {
 
     #[test]
     fn sizes_are_those_of_the_manual() {
-        let forms: [(&[u8], Access); 17] = [
+        let forms: [(&[u8], Access); 18] = [
             (&[0x8B, 0x07], Load(4)),                           // mov eax, [rdi]
             (&[0x48, 0x8B, 0x07], Load(8)),                     // mov rax, [rdi]
             (&[0x0F, 0xB7, 0x07], Load(2)),                     // movzx eax, word [rdi]
@@ -108,7 +112,8 @@ mod tests {
             (&[0xC4, 0xE2, 0x71, 0xB9, 0x07], Load(4)),         // vfmadd231ss xmm0, xmm1, [rdi]
             (&[0x0F, 0x10, 0x07], Other),                       // movups xmm0, [rdi]
             (&[0x0F, 0x44, 0x07], Other),                       // cmove eax, [rdi]
-            (&[0xF6, 0x07, 1], Other),                          // test byte [rdi], 1
+            (&[0xF6, 0x07, 1], Load(1)),                        // test byte [rdi], 1
+            (&[0x85, 0x07], Other),                             // test [rdi], eax
             (&[0xFF, 0x37], Other),                             // push qword [rdi]
             (&[0xC5, 0xFE, 0x7F, 0x07], Store(32)),             // vmovdqu [rdi], ymm0
             (&[0x62, 0xE1, 0xFE, 0x48, 0x7F, 0x07], Store(64)), // vmovdqu64 [rdi], zmm16
