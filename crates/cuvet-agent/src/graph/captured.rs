@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cuvet_abi::Root;
 use cuvet_ledger::event::{Event, LaunchId};
 
-use crate::kernel::Twin;
+use crate::kernel::Kernel;
 use crate::memory::Tracker;
 
 /// How many launches have been captured with blocks.
@@ -23,12 +23,12 @@ pub struct Captured {
 
 impl Captured {
     /// `None` if no root is at the start of a block.
-    pub fn new(tracker: &Tracker, twin: &Twin, arguments: Vec<u8>) -> Option<Self> {
+    pub fn new(tracker: &Tracker, kernel: &Kernel, arguments: Vec<u8>) -> Option<Self> {
         let state = &mut *tracker.state();
-        let roots: Vec<_> = twin
-            .pointers(&arguments, &state.buffers)
-            .iter()
-            .filter_map(|it| state.buffers.block_root(it.address))
+        let roots: Vec<_> = kernel
+            .roots(&arguments, &state.buffers)
+            .into_iter()
+            .filter_map(|it| state.buffers.block_root(it))
             .collect();
         roots.first()?;
         let (id, blocks) = (

@@ -58,7 +58,9 @@ impl KernelNode {
         let handle = if from.func.is_null() { from.kern.0 } else { from.func.0 };
         let kernel = {
             let _entered = reader.contexts.enter(&context)?;
-            reader.kernels.kernel(&context, handle, || maker.clone())?
+            let kernel = reader.kernels.kernel(&context, handle, || maker.clone())?;
+            reader.kernels.with_twin(&context, kernel.get()?, &maker)?;
+            kernel
         };
         let (parameters, extra) = (from.kernelParams as u64, from.extra as u64);
         let mut bytes = Arguments::new();
@@ -94,7 +96,7 @@ impl KernelNode {
     }
 
     pub fn kernel(&self) -> &Kernel {
-        self.kernel.get().expect("a node is made only for a kernel that is prepared")
+        self.kernel.get().expect("a node is made only for a kernel that is prepared").with_twin()
     }
 
     /// Its arguments, as the words among which its pointers are.

@@ -2,7 +2,7 @@
 
 use cuvet_abi::device::{Kind, NULL_PAGE, TRACKED_ROOTS};
 use cuvet_abi::{LaunchHeader, Root};
-use cuvet_ledger::event::{Call, Event, Memory};
+use cuvet_ledger::event::{Call, Memory};
 use smallvec::SmallVec;
 
 use super::pointers::Pointer;
@@ -100,12 +100,8 @@ fn root(
     reaches_host: bool,
 ) -> Root {
     if let Some(root) = state.buffers.root(address, context.device, &checks.mailbox) {
-        let is_whole = |(_, buffer): (u64, Buffer)| buffer.memory != Memory::PoolBlock;
-        if root.kind == Kind::Shifted
-            && state.buffers.containing(address).is_some_and(is_whole)
-            && let Some(what) = state.carving.note_root(address, (root.low, root.high))
-        {
-            state.journal.send(Event::Limitation(what));
+        if root.kind == Kind::Shifted {
+            state.note_shifted_root(address, (root.low, root.high));
         }
         return root;
     }

@@ -33,6 +33,8 @@ pub struct Compiler {
     pub choice: Choice,
     /// `--uninit` or `--races` will want twins that record their accesses.
     pub is_watching: bool,
+    /// A launch that is proved safe runs without its twin.
+    pub proves: bool,
     pub cache: Cache,
     pub agent_path: String,
     /// The machine code that was last unpacked, with its hash.
@@ -48,8 +50,7 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(tracker: &'static Tracker, is_watching: bool) -> Self {
         let cuda = tracker.cuda;
-        let choice = match settings::variable(INSTRUMENT_VARIABLE).and_then(|it| it.to_str()) {
-            _ if cuda.is_simulated => Choice::Ptx,
+        let asked = match settings::variable(INSTRUMENT_VARIABLE).and_then(|it| it.to_str()) {
             Some("ptx") => Choice::Ptx,
             Some("sass") => Choice::Sass,
             _ => Choice::Auto,
@@ -63,7 +64,8 @@ impl Compiler {
         Self {
             cuda,
             tracker,
-            choice,
+            choice: if cuda.is_simulated { Choice::Ptx } else { asked },
+            proves: asked == Choice::Auto && !is_watching,
             is_watching,
             cache: Cache::new(root, agent_path.clone(), cuda.is_simulated),
             agent_path,

@@ -11,7 +11,7 @@ use super::compiled::{Code, Compiled};
 use super::compiler::Compiler;
 use super::link::link;
 use super::original::Original;
-use super::proof::proven_routines;
+use super::self_test_process::proven_routines;
 use crate::sync::lock;
 
 /// Parsed modules are kept up to this size, as a framework takes many kernels from each.

@@ -44,11 +44,16 @@ impl Kernels {
         let mut handles: Vec<_> =
             lookups.into_iter().flat_map(|it| self.loaded_by(it, context)).collect();
         handles.retain(|handle| !lock(&loaded.kernels).contains_key(handle));
+        let put_off = std::mem::take(&mut *lock(&loaded.without_twins));
+        handles.extend(
+            put_off.into_iter().filter(|handle| lock(&loaded.kernels).contains_key(handle)),
+        );
         if handles.len() > MAX_PRELOADED {
             *has_skipped = true;
         } else {
             for handle in handles {
-                self.kernel(context, handle, || call.clone());
+                let cell = self.kernel(context, handle, || call.clone());
+                cell.as_deref().and_then(|cell| self.with_twin(context, cell.get()?, call));
             }
         }
         *has_skipped

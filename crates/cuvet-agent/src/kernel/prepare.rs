@@ -13,6 +13,7 @@ use super::compiler::{Choice, Compiler};
 use super::modules::{Handle, Modules};
 use super::original::Original;
 use super::prepared::Kernel;
+use super::prover::Prover;
 use super::selection::is_selected;
 use super::twin::Twin;
 use crate::context::Context;
@@ -40,6 +41,8 @@ pub struct Preparation<'a> {
     /// The call that needs it.
     pub call: Call,
     pub recording: Option<Recording>,
+    /// It gets a prover in place of a twin, if it can have one.
+    pub proves: bool,
 }
 
 impl Preparation<'_> {
@@ -64,12 +67,20 @@ impl Preparation<'_> {
         {
             self.add_variables(module, &summary.variables);
         }
+        let mut prover = None;
         let twin = match found {
             None => Err(Unchecked::NoPtx),
             Some(_) if !is_selected(&named.name) => Err(Unchecked::Skipped),
             Some((image, device)) => {
                 let original = Original { compiler, image, function, name: &named.name, device };
-                self.make_twin(original, &mut event)
+                if self.proves {
+                    prover = Prover::new(original, &event.parameters).map(Box::new);
+                }
+                if prover.is_some() {
+                    Ok(None)
+                } else {
+                    self.make_twin(original, &mut event).map(Some)
+                }
             }
         };
         let has_ptx = compiler.is_watching
@@ -98,12 +109,17 @@ impl Preparation<'_> {
         let path = event.module.as_deref();
         let is_closed = image.is_some_and(|image| image.is_closed());
         let only_computes = is_closed && !path.is_some_and(closed::communicates);
+        let twin = twin.ok().flatten();
+        let may_wait =
+            twin.as_ref().map(|twin| twin.may_wait).or(prover.as_ref().map(|it| it.may_wait()));
         let kernel = Kernel {
             id,
             owner: named.owner,
             parameters: event.parameters.clone(),
-            may_wait: twin.as_ref().map_or(!only_computes, |twin| twin.may_wait),
-            twin: twin.ok(),
+            may_wait: may_wait.unwrap_or(!only_computes),
+            twin,
+            prover,
+            checked: OnceLock::new(),
             is_frameworks: path.is_some_and(|it| is_nvidias(it) || it.contains("/libtorch_cuda")),
             is_closed,
             unchecked_launches: AtomicU32::new(0),

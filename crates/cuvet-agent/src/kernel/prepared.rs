@@ -9,7 +9,9 @@ use cuvet_ptx::check::Fetches;
 use cuvet_ptx::check::inside::Prospect;
 
 use super::modules::Handle;
+use super::prover::Prover;
 use super::twin::Twin;
+use crate::memory::Buffers;
 
 pub struct Kernel {
     pub id: KernelId,
@@ -17,6 +19,10 @@ pub struct Kernel {
     /// Offset and size.
     pub parameters: Vec<(u32, u32)>,
     pub twin: Option<Twin>,
+    /// A kernel that has one gets no twin until a launch cannot be proved safe.
+    pub(super) prover: Option<Box<Prover>>,
+    /// The same kernel with that twin.
+    pub(super) checked: OnceLock<Box<Kernel>>,
     /// It may run until the host or a later kernel acts.
     pub may_wait: bool,
     /// It is in PyTorch or in one of NVIDIA's libraries.
@@ -38,4 +44,26 @@ pub struct Kernel {
     pub(super) function: CUfunction,
     /// Its fetches from textures, found when a texture is first stale. `None` without PTX.
     pub(super) fetches: OnceLock<Option<Fetches>>,
+}
+
+impl Kernel {
+    /// The form of it that has its twin, once that has been made.
+    pub fn with_twin(&self) -> &Kernel {
+        self.checked.get().map_or(self, Box::as_ref)
+    }
+
+    /// The arguments that it may follow as pointers.
+    pub fn roots(&self, arguments: &[u8], buffers: &Buffers) -> Vec<u64> {
+        match (&self.with_twin().twin, &self.prover) {
+            (Some(twin), _) => {
+                twin.pointers(arguments, buffers).iter().map(|it| it.address).collect()
+            }
+            (None, Some(prover)) => prover
+                .fields(arguments)
+                .filter(|(_, is_wide)| *is_wide)
+                .map(|(it, _)| it as u64)
+                .collect(),
+            (None, None) => Vec::new(),
+        }
+    }
 }

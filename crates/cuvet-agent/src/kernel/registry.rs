@@ -39,6 +39,8 @@ pub(super) struct Loaded {
     /// How many of the program's lookups preloading has dealt with, and whether it has left any
     /// kernels without their twins. It is held while twins are made.
     pub preloaded: Mutex<(usize, bool)>,
+    /// The handles of the kernels that have been prepared for proofs since preloading last ran.
+    pub without_twins: Mutex<Vec<usize>>,
     pub waiting: WaitingWork,
 }
 
@@ -90,9 +92,40 @@ impl Kernels {
             for handle in [handle, function.0] {
                 lock(&self.modules).adopt(named.owner, handle);
             }
-            cell.get_or_init(|| self.prepare(context, &named, function, call(), None));
+            cell.get_or_init(|| {
+                let proves = self.compiler.proves;
+                let kernel =
+                    Preparation { proves, ..self.preparation(context, &named, function, call()) }
+                        .finish();
+                if kernel.prover.is_some() {
+                    lock(&loaded.without_twins).push(handle);
+                }
+                kernel
+            });
             Some(cell)
         })
+    }
+
+    /// The kernel's form with its twin, which is made now if it was put off. `None` if that must not
+    /// be loaded yet.
+    pub fn with_twin<'a>(
+        &self,
+        context: &Arc<Context>,
+        kernel: &'a Kernel,
+        call: &Call,
+    ) -> Option<&'a Kernel> {
+        if kernel.prover.is_some() && kernel.checked.get().is_none() {
+            self.cuda.outside_capture(|| {
+                let prepare = || {
+                    self.preparation(context, &kernel.named, kernel.function, call.clone()).finish()
+                };
+                self.loaded(context)
+                    .waiting
+                    .ends_soon(self.cuda)
+                    .then(|| kernel.checked.get_or_init(|| prepare().into()))
+            })?;
+        }
+        Some(kernel.with_twin())
     }
 
     /// What a handle names, and its function in the current context.
@@ -127,7 +160,10 @@ impl Kernels {
         may_load: impl FnOnce() -> bool,
     ) -> Option<&'a Kernel> {
         let Kernel { named, function, twin: Some(_), .. } = kernel else { return None };
-        let prepare = || self.prepare(context, named, *function, call.clone(), Some(recording));
+        let prepare = || {
+            let plain = self.preparation(context, named, *function, call.clone());
+            Preparation { recording: Some(recording), ..plain }.finish()
+        };
         let cell = match recording {
             Recording::Rewritten { flags, .. } if flags & INSIDE != 0 => &kernel.probed,
             Recording::Rewritten { .. } => &kernel.watched,
@@ -148,17 +184,27 @@ impl Kernels {
         watched.twin.as_ref().map(|_| &**watched)
     }
 
-    fn prepare(
-        &self,
-        context: &Context,
-        named: &Handle,
+    /// For a twin that keeps no record.
+    fn preparation<'a>(
+        &'a self,
+        context: &'a Context,
+        named: &'a Handle,
         function: CUfunction,
         call: Call,
-        recording: Option<Recording>,
-    ) -> Kernel {
+    ) -> Preparation<'a> {
         let (compiler, modules) = (&self.compiler, &self.modules);
         let id = self.count.fetch_add(1, Ordering::Relaxed) + 1;
-        Preparation { compiler, modules, context, id, named, function, call, recording }.finish()
+        Preparation {
+            compiler,
+            modules,
+            context,
+            id,
+            named,
+            function,
+            call,
+            recording: None,
+            proves: false,
+        }
     }
 
     /// A module or library is being unloaded.
@@ -180,7 +226,7 @@ impl Kernels {
             drop(kernels);
             let kernels = gone.values().filter_map(|cell| cell.get());
             let kernels = kernels.flat_map(|it| {
-                let forms = [&it.watched, &it.probed, &it.marked].into_iter();
+                let forms = [&it.checked, &it.watched, &it.probed, &it.marked].into_iter();
                 forms.filter_map(OnceLock::get).map(Box::as_ref).chain([it])
             });
             for twin in kernels.filter_map(|kernel| kernel.twin.as_ref()) {

@@ -32,27 +32,27 @@ pub struct Started {
 
 impl Request<'_> {
     /// `submit` queues the twin with these arguments, or without them the program's own kernel. That
-    /// runs if the twin cannot, or fails as it would without cuvet.
+    /// runs if the launch is proved safe or the twin cannot run, and fails as it would without cuvet.
     pub fn start(
         &self,
         call: &Call,
         mut submit: impl FnMut(Option<(CUfunction, &[*const u8])>) -> CUresult,
     ) -> Started {
         let mut start = || {
-            let twin = self.checked(call, |twin, words| submit(Some((twin, words))).is_ok());
-            let (id, result) = match twin {
-                Some(id) => (id, CUDA_SUCCESS),
-                None => (self.unchecked(call.clone()), submit(None)),
-            };
-            if result.is_ok() {
-                self.check_textures(id);
-                if twin.is_none() {
-                    self.tell_library_call(id);
+            let started = match self.proved(call) {
+                Some(id) => Started { id, result: submit(None), is_twin: false },
+                None => {
+                    let kernel = self.kernels.with_twin(self.context, self.kernel, call);
+                    Request { kernel: kernel.unwrap_or(self.kernel), ..*self }
+                        .start_twin(call, &mut submit)
                 }
+            };
+            if started.result.is_ok() {
+                self.check_textures(started.id);
             } else {
-                self.tracker().send(Event::LaunchRefused { launch: id });
+                self.tracker().send(Event::LaunchRefused { launch: started.id });
             }
-            Started { id, result, is_twin: twin.is_some() }
+            started
         };
         self.context.note_launch();
         if self.kernel.may_wait {
@@ -60,6 +60,21 @@ impl Request<'_> {
         } else {
             start()
         }
+    }
+
+    fn start_twin(
+        &self,
+        call: &Call,
+        mut submit: impl FnMut(Option<(CUfunction, &[*const u8])>) -> CUresult,
+    ) -> Started {
+        if let Some(id) = self.checked(call, |twin, words| submit(Some((twin, words))).is_ok()) {
+            return Started { id, result: CUDA_SUCCESS, is_twin: true };
+        }
+        let (id, result) = (self.unchecked(call.clone()), submit(None));
+        if result.is_ok() {
+            self.tell_library_call(id);
+        }
+        Started { id, result, is_twin: false }
     }
 
     /// Says of an unchecked launch in which library's call it was made, if in any.

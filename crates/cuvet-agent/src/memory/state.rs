@@ -156,4 +156,13 @@ impl State {
             self.journal.send(Event::Limitation(Limitation::TooManyLateAllocations));
         }
     }
+
+    /// A kernel is given a pointer into the middle of these bounds.
+    pub fn note_shifted_root(&mut self, address: u64, bounds: (u64, u64)) {
+        if self.buffers.containing(address).is_some_and(|(_, it)| it.memory != Memory::PoolBlock)
+            && let Some(what) = self.carving.note_root(address, bounds)
+        {
+            self.journal.send(Event::Limitation(what));
+        }
+    }
 }

@@ -106,6 +106,5 @@ fn note_captured(agent: &Agent, launch: &Launch, stream: CUstream, call: &mut In
 fn blocks_given(kernels: &Kernels, context: &Context, launch: &Launch) -> Option<Captured> {
     let cell = kernels.known(context, launch.function.get().0)?;
     let kernel = cell.get()?;
-    let twin = kernel.twin.as_ref()?;
-    Captured::new(kernels.tracker, twin, gather(kernel, launch, &mut Arguments::new())?.to_vec())
+    Captured::new(kernels.tracker, kernel, gather(kernel, launch, &mut Arguments::new())?.to_vec())
 }

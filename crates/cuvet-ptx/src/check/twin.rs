@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cuvet_abi::{Instrumenter, is_compiler_made};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis::{Analysis, propagate_needs};
 use super::extract::{Reach, Source};
@@ -15,7 +15,7 @@ use super::watch;
 use super::watch::abi::MARKED_ROOTS;
 use super::writer::Writer;
 use super::{Options, Plan, Symbol, Twin, Unsupported, abi, support};
-use crate::ast::{Function, Initial, Linkage, Module, Space, Variable};
+use crate::ast::{Function, Initial, Instruction, Linkage, Module, Space, Variable};
 use crate::ir;
 use crate::print::Commas;
 
@@ -60,13 +60,26 @@ pub(super) fn is_own(variable: &Variable) -> bool {
 /// Whether the kernel can see what others write while it runs.
 fn may_wait(reach: &Reach) -> bool {
     const POLLING: [&str; 6] = ["volatile", "relaxed", "acquire", "cv", "cg", "mmio"];
-    let mut instructions = reach.functions.iter().flat_map(|function| function.instructions());
-    instructions.any(|it| {
-        it.opcode == "atom" || (it.opcode == "ld" && POLLING.iter().any(|order| it.has(order)))
+    reach.functions.iter().any(|function| {
+        let is_polling =
+            |it: &Instruction| it.opcode == "ld" && POLLING.iter().any(|order| it.has(order));
+        // An atomic operation whose result goes unread sees nothing.
+        let atomics = function.instructions().filter(|it| it.opcode == "atom");
+        let seen = FxHashSet::from_iter(atomics.flat_map(Instruction::results));
+        let is_read = |name: &str| seen.contains(name);
+        function
+            .instructions()
+            .any(|it| is_polling(it) || (!seen.is_empty() && it.inputs().into_iter().any(is_read)))
+            || function.returns.iter().any(|it| is_read(&it.name))
     })
 }
 
 impl Source {
+    /// Whether the kernel may run until the host or another kernel acts.
+    pub fn may_wait(&self, kernel: &str) -> bool {
+        self.reach(kernel).ok().is_none_or(|reach| may_wait(&reach))
+    }
+
     /// Whether the program's stack limit applies to the kernel, so that its frames matter.
     pub fn has_unbounded_stack(&self, kernel: &str) -> bool {
         self.reach(kernel).is_ok_and(|reach| reach.has_unbounded_stack)
