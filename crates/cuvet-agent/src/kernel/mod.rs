@@ -44,3 +44,4 @@ pub use prepared::Kernel;
 pub use registry::Kernels;
 pub use request::{Request, Shape};
 pub use start::Started;
+pub use twin::Twin;

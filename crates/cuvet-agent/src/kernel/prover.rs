@@ -65,9 +65,9 @@ impl Prover {
     }
 
     /// `buffer` gives the bounds of a pointer that the kernel may follow.
-    pub fn arguments(
-        &self,
-        arguments: &[u8],
+    pub fn arguments<'a>(
+        &'a self,
+        arguments: &'a [u8],
         mut buffer: impl FnMut(u64) -> Option<(u64, u64)>,
     ) -> impl Iterator<Item = Argument> {
         self.fields(arguments).map(move |(number, is_wide)| {
