@@ -45,6 +45,9 @@ fn run(agent: &Agent, callee: &Callee, decoder: Option<Decoder>, frame: &Frame) 
         // SAFETY: the decoder is that of this call's row, and the operation ends with this closure.
         let mut arguments = unsafe { Arguments::new(&frame.words, callee.default_stream) };
         let operation = decoder.map_or(Unfollowed.into(), |decode| decode(&mut arguments));
+        if matches!(operation, Operation::Allocate(_) | Operation::Module(_)) {
+            crate::library::rebind();
+        }
         perform(agent, operation, call)
     });
     // The call came from inside the agent, or the agent failed before it had forwarded it.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use cuvet_operands::{Argument, Descriptors, Function, MAX_FUNCTIONS, Program};
 use rustc_hash::FxHashMap;
 
-use super::lookup::{Loaded, Symbol, seen_from};
+use super::lookup::{Loaded, Symbol, defined_beside};
 use crate::stack::unload_count;
 use crate::sync::lock;
 
@@ -21,7 +21,8 @@ pub struct Callee {
 }
 
 pub struct Library {
-    path: String,
+    /// That of one of its functions.
+    address: usize,
     /// Each getter's name and its function, in the order of their first use.
     getters: [OnceLock<(&'static CStr, Option<usize>)>; KEPT_GETTERS],
     pub descriptors: Mutex<Descriptors>,
@@ -66,8 +67,8 @@ impl Callee {
         let file = loaded.around(address).filter(|_| !loaded.is_in_nvidias(caller));
         let known = &mut *lock(&KNOWN);
         let library = file.map(|file| {
-            let (path, getters) = (file.path.clone(), Default::default());
-            let new = || Arc::new(Library { path, getters, descriptors: Mutex::default() });
+            let (getters, descriptors) = Default::default();
+            let new = || Arc::new(Library { address, getters, descriptors });
             known.libraries.entry((file.start, file.path.clone())).or_insert_with(new).clone()
         });
         let callee = Self { address, library };
@@ -82,7 +83,7 @@ impl Library {
         if let Some(&(_, address)) = known.find(|it| std::ptr::eq(it.0, name) || it.0 == name) {
             return address;
         }
-        let address = seen_from(&self.path, name.into());
+        let address = defined_beside(self.address, name);
         _ = self.getters.iter().find(|slot| slot.set((name, address)).is_ok());
         address
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cuvet_binary::closed::is_nvidias;
 
+use super::dynamic::for_each_file;
 use crate::host::next::{Dlsym, own_dlsym};
 use crate::stack::{Library, in_load_order, is_in_nvidias};
 
@@ -72,6 +73,15 @@ pub fn seen_from(path: &str, name: Symbol) -> Option<usize> {
     }
 }
 
+/// The function of the file that holds an address.
+pub fn defined_beside(address: usize, name: &CStr) -> Option<usize> {
+    let mut found = None;
+    for_each_file(&mut |file| {
+        found = found.or_else(|| file.contains(address).then(|| file.definition(name))?)
+    });
+    found
+}
+
 /// The libraries that were loaded at one moment.
 pub struct Loaded(Vec<Library>);
 
@@ -100,6 +110,20 @@ impl Loaded {
         })
     }
 
+    /// That of each file but the agent's.
+    pub fn definitions(&self, name: &CStr) -> Vec<usize> {
+        let mut found = Vec::new();
+        for_each_file(&mut |file| found.extend(file.definition(name)));
+        found.retain(|&it| !self.is_agents(it));
+        // cuDNN's main file passes each call on to a part that has the same name for it.
+        let is_part =
+            |it: &usize| self.around(*it).is_some_and(|file| file.path.contains("/libcudnn_"));
+        if !found.iter().all(is_part) {
+            found.retain(|it| !is_part(it));
+        }
+        found
+    }
+
     /// The first definition after the agent's in the global scope.
     pub fn global(&self, name: Symbol) -> Option<usize> {
         symbol(libc::RTLD_NEXT, name).filter(|&it| !self.is_agents(it))
@@ -126,6 +150,9 @@ impl Loaded {
     /// As [`Self::bound_for`]. A call through a pointer, or at the end of a function, seems to come
     /// from code that is linked to no such library, and gets any that has the version.
     pub fn for_call(&self, caller: usize, name: Symbol) -> Option<usize> {
+        if let [only] = self.definitions(name.name)[..] {
+            return Some(only);
+        }
         let any = || self.0.iter().find_map(|it| self.local(it, name));
         self.bound_for(caller, name).or_else(any)
     }

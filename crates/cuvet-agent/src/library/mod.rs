@@ -1,6 +1,8 @@
 //! Calls into NVIDIA's libraries, which are checked by their operands. See [`cuvet_operands`].
 
 mod dlsym;
+mod rebind;
+
 mod exports;
 
 mod call;
@@ -8,3 +10,7 @@ mod call;
 mod callee;
 
 pub mod lookup;
+
+mod dynamic;
+
+pub use rebind::rebind;

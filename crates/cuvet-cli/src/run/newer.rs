@@ -67,9 +67,8 @@ pub fn provide(driver: Option<&Path>, command: &mut Command) -> Result<PathBuf, 
         });
     }
     for (position, function) in cuvet_operands::functions().iter().enumerate() {
-        // The simulated device's cuBLAS has no versions either.
-        let is_plain = function.versions().is_empty()
-            || (driver.is_none() && function.symbol.starts_with("cublas"));
+        // The simulated device's cuBLAS has no versions. NCCL has none either, and gets no export.
+        let is_plain = driver.is_none() && function.symbol.starts_with("cublas");
         let versions = function.versions().iter().map(|it| it.to_str().ok());
         for (table, version) in
             [None].into_iter().chain(versions).enumerate().skip(usize::from(!is_plain))

@@ -161,9 +161,9 @@ const PLUG_IN: &str = r#"
 const HOST: &str = r#"
     #include <dlfcn.h>
     #include <stdio.h>
-    __attribute__((weak)) int cufftPlan1d();
+    __attribute__((weak)) int cufftPlan1d(), ncclAllReduce();
     int main() {
-      printf("%s\n", cufftPlan1d ? "bound" : "absent");
+      printf("%s\n", cufftPlan1d || ncclAllReduce ? "bound" : "absent");
       int (*older)() = dlsym(dlopen("./12.so", RTLD_NOW), "multiply");
       int (*newer)() = dlsym(dlopen("./13.so", RTLD_NOW), "multiply");
       for (int turn = 0; turn < 4; turn++) (turn % 2 ? newer : older)(0L, 0, 0, 0, 0, 0, 0L, 0L, 1, 0L, 2, 0L, 0L, 3);
@@ -183,4 +183,92 @@ fn each_reference_gets_the_release_that_it_gets_natively() {
     compile(&project, "-fPIE -pie host.c -ldl -o host");
     let printed = text(&project.cuvet("run --device sim ./host").stdout);
     assert_eq!(printed, format!("absent\n{}", "release 12: 1 2 3\nrelease 13: 1 2 3\n".repeat(2)));
+}
+
+/// Starts the driver and allocates, as a library does when it makes a handle.
+const START: &str = r#"
+    #include <dlfcn.h>
+    #include <stdio.h>
+    int cuInit(), cuDevicePrimaryCtxRetain(), cuCtxSetCurrent(), cuMemAlloc_v2();
+    static void* start(void) {
+      void *context, *buffer;
+      cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context), cuMemAlloc_v2(&buffer, 4096L);
+      return buffer;
+    }
+"#;
+/// The driver's calls are found when the program runs.
+const LOOSE: &str = "-Wl,--unresolved-symbols=ignore-all";
+
+#[test]
+fn a_tail_call_reaches_its_own_copy_of_one_release() {
+    let host = r#"
+        void run(void) {
+          int (*first)() = dlsym(dlopen("./1.so", RTLD_NOW), "multiply");
+          int (*second)() = dlsym(dlopen("./2.so", RTLD_LAZY), "multiply");
+          start();
+          for (int turn = 0; turn < 2; turn++) (turn ? first : second)(0L, 0, 0, 0, 0, 0, 0L, 0L, 1, 0L, 2, 0L, 0L, 3);
+        }"#;
+    let project = with_main(&[("library.c", LIBRARY), ("plug_in.c", PLUG_IN)], host);
+    std::fs::write(project.0.path().join("versions"), "libcublas.so.12 { cublas*; };").unwrap();
+    for copy in [1, 2] {
+        let library = format!("./libcublas-{copy}.so.12");
+        compile(
+            &project,
+            &format!(
+                "-shared -fPIC library.c -DRELEASE={copy} -Wl,--version-script=versions -o {library}"
+            ),
+        );
+        compile(&project, &format!("-O2 -shared -fPIC plug_in.c {library} -o {copy}.so"));
+    }
+    let output = link_and_run(&project, "-ldl");
+    assert_eq!(text(&output.stdout), "release 2: 1 2 3\nrelease 1: 1 2 3\n");
+}
+
+#[test]
+fn nccl_is_checked_though_its_names_are_not_exported() {
+    let host = r#"
+        int ncclAllReduce();
+        void run(void) {
+          void* buffer = start();
+          printf("%d\n", ncclAllReduce(buffer, buffer, 1025L, 7, 0, 0L, 0L));
+        }"#;
+    let project = with_main(&[("nccl.c", "int ncclAllReduce() { return 0; }")], host);
+    compile(&project, "-shared -fPIC nccl.c -o libnccl.so.2");
+    for binding in ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro"] {
+        let output = link_and_run(&project, &format!("./libnccl.so.2 {binding}"));
+        expect(&output, 86, "which needs 4,100 bytes of a 4,096-byte");
+        assert_eq!(text(&output.stdout), "0\n");
+    }
+}
+
+#[test]
+fn a_constructor_may_wait_for_a_threads_first_call() {
+    let waiter = r#"
+        #include <pthread.h>
+        int cufftPlan1d(), plan;
+        static void* call(void* unused) { return cufftPlan1d(&plan, 256, 0x2a, 8), unused; }
+        __attribute__((constructor)) static void wait(void) {
+          pthread_t thread;
+          pthread_create(&thread, 0, call, 0), pthread_join(thread, 0);
+        }"#;
+    let host = r#"
+        unsigned alarm(unsigned);
+        void run(void) { alarm(60), printf("%d\n", *(int*)dlsym(dlopen("./waiter.so", RTLD_NOW), "plan")); }"#;
+    let project = with_main(&[("library.c", LIBRARY), ("waiter.c", waiter)], host);
+    build_libraries(&project);
+    compile(&project, "-shared -fPIC waiter.c ./libcublas.so.13 -pthread -o waiter.so");
+    assert_eq!(text(&link_and_run(&project, "-ldl").stdout), "3\n");
+}
+
+/// `host` defines `run`.
+fn with_main(files: &[(&str, &str)], host: &str) -> Project {
+    let host = format!("{START}{host}");
+    let own = [("host.c", &host[..]), ("main.c", "void run(void); int main() { run(); }")];
+    Project::new(&[files, &own].concat())
+}
+
+fn link_and_run(project: &Project, flags: &str) -> std::process::Output {
+    compile(project, &format!("-shared -fPIC host.c {flags} -o host.so"));
+    compile(project, &format!("main.c ./host.so {LOOSE} -o host"));
+    project.cuvet("run --device sim ./host")
 }
