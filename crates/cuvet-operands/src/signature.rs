@@ -29,10 +29,18 @@ pub struct Signature {
     pub is_wide: bool,
 }
 
-/// A number that stands for a name. Where a rule spells the name out, it is a constant.
+/// A number that stands for a name, from its length and the bytes at its ends.
 #[inline]
 fn key(name: &str) -> u64 {
-    name.bytes().fold(0, |key, byte| key.wrapping_mul(257).wrapping_add(byte.into()))
+    let bytes = name.as_bytes();
+    let ends = match (bytes.first_chunk(), bytes.last_chunk(), bytes) {
+        (Some(first), Some(last), _) => {
+            u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
+        }
+        (_, _, [first, .., last]) => u64::from_le_bytes([*first, bytes[1], *last, 0, 0, 0, 0, 0]),
+        _ => bytes.first().map_or(0, |&only| only.into()),
+    };
+    ends.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(bytes.len() as u64)
 }
 
 impl Signature {
@@ -52,13 +60,20 @@ impl Signature {
         });
         let is_wide =
             name.ends_with("64") || name.starts_with("cusolverDnX") || name.contains("Xt");
-        let keys = names.iter().map(|name| key(name)).collect();
+        let keys = Vec::from_iter(names.iter().map(|name| key(name)));
+        debug_assert!(
+            keys.iter()
+                .enumerate()
+                .all(|(at, it)| !keys[..at].contains(it) || names[..at].contains(&names[at])),
+            "{name}"
+        );
         Self { parameters: parameters.collect(), keys, precision, is_wide }
     }
 
     #[inline]
     pub fn position(&self, name: &str) -> Option<usize> {
-        let position = self.keys.iter().position(|&it| it == key(name));
+        let key = key(name);
+        let position = self.keys.iter().position(|&it| it == key);
         debug_assert_eq!(position, self.parameters.iter().position(|it| it.name == name));
         position
     }

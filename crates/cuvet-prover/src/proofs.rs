@@ -51,6 +51,10 @@ impl Default for Proofs {
 }
 
 impl Proofs {
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
     /// Whether the launch is safe. `find` is asked if no proof covers it, and another is affordable.
     pub fn cover(&mut self, launch: &Launch, find: impl FnOnce(&Attempt) -> Found) -> bool {
         self.credit += 1;
@@ -146,27 +150,25 @@ impl Launch {
 
 impl Proof {
     fn covers(&self, launch: &Launch) -> bool {
-        let steps = self
-            .steps
-            .grid
-            .iter()
-            .chain(&self.steps.arguments)
-            .copied()
-            .chain(std::iter::repeat(0));
+        let (own, is_alone) = (&self.first, self.later == 0);
+        let mut arguments = launch.arguments.iter().zip(&own.arguments).zip(&self.needs);
+        let are_alike = arguments.all(|(pair, need)| match pair {
+            (Argument::Pointer(room), Argument::Pointer(_)) => need.is_met_by(room),
+            (argument, first) => !is_alone || argument == first,
+        });
+        let shape = |it: &Launch| (it.grid, it.block, it.shared_bytes);
+        are_alike && if is_alone { shape(own) == shape(launch) } else { self.has_in_series(launch) }
+    }
+
+    fn has_in_series(&self, launch: &Launch) -> bool {
+        let steps = self.steps.grid.iter().chain(&self.steps.arguments).copied();
         let mut pairs = self.first.differences(launch).zip(steps);
-        let place = match pairs.clone().find(|&(_, step)| step != 0) {
-            Some((difference, step)) => {
-                difference.and_then(|it| it.checked_div(step)).unwrap_or(-1)
-            }
-            None => 0,
-        };
-        (0..=self.later.into()).contains(&place)
-            && pairs.all(|(difference, step)| {
-                difference.is_some() && difference == step.checked_mul(place)
-            })
-            && self.needs.iter().zip(&launch.arguments).all(|(need, argument)| match argument {
-                Argument::Pointer(room) => need.is_met_by(room),
-                Argument::Number(_) => true,
-            })
+        let moving = pairs.clone().find(|&(_, step)| step != 0);
+        moving.and_then(|(difference, step)| difference?.checked_div(step)).is_some_and(|place| {
+            (0..=self.later.into()).contains(&place)
+                && pairs.all(|(difference, step)| {
+                    difference.is_some() && difference == step.checked_mul(place)
+                })
+        })
     }
 }

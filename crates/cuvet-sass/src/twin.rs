@@ -59,6 +59,7 @@ pub struct UnboundedStack {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Patched {
+    #[serde(with = "serde_bytes")]
     pub(crate) cubin: Vec<u8>,
     pub(crate) fixups: Vec<Fixup>,
     pub constants: Option<Constants>,

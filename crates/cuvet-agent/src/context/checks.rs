@@ -13,7 +13,10 @@ use crate::memory::Tracker;
 /// The heap's shadow takes at most this fraction of the device's memory.
 const SHADOW_DIVISOR: u64 = 50;
 
-/// What checked kernels need, made before the first of them.
+/// An allocation of this size shares no page with the program's small ones, and so parts none of them.
+const PAGE: usize = 2 << 20;
+
+/// What checked kernels need, made at the latest before the first of them.
 pub struct Checks {
     pub mailbox: Arc<Mailbox>,
     mailbox_on_device: u64,
@@ -47,7 +50,9 @@ impl Checks {
                 cuda,
                 cuMemHostGetDevicePointer_v2(mailbox.as_ptr().cast(), 0)
             )?,
-            state: tracker.allocate_own(size_of::<device::Context>())?,
+            state: tracker.allocate_own(
+                size_of::<device::Context>().max(if cuda.is_simulated { 0 } else { PAGE }),
+            )?,
             stream: ask!(cuda, cuStreamCreate(CU_STREAM_NON_BLOCKING))?,
             heap: OnceLock::new(),
             unlisted_memory_told: Once::new(),

@@ -12,14 +12,18 @@ impl<T> Default for PerContext<T> {
     }
 }
 
-fn find<T>(values: &[(Weak<Context>, Arc<T>)], context: &Context) -> Option<Arc<T>> {
-    let (_, value) = values.iter().find(|(owner, _)| std::ptr::eq(owner.as_ptr(), context))?;
-    Some(Arc::clone(value))
+fn find<'a, T>(values: &'a [(Weak<Context>, Arc<T>)], context: &Context) -> Option<&'a Arc<T>> {
+    values.iter().find(|(owner, _)| std::ptr::eq(owner.as_ptr(), context)).map(|(_, value)| value)
 }
 
 impl<T> PerContext<T> {
     pub fn get(&self, context: &Context) -> Option<Arc<T>> {
-        find(&self.0.read().unwrap_or_else(PoisonError::into_inner), context)
+        self.read(context, Arc::clone)
+    }
+
+    /// Quicker than [`Self::get`], for a short look.
+    pub fn read<R>(&self, context: &Context, look: impl FnOnce(&Arc<T>) -> R) -> Option<R> {
+        find(&self.0.read().unwrap_or_else(PoisonError::into_inner), context).map(look)
     }
 
     /// Gives the context this value, unless it has one. Values whose contexts have gone are handed
@@ -29,7 +33,7 @@ impl<T> PerContext<T> {
         for (_, old) in values.extract_if(.., |(owner, _)| owner.strong_count() == 0) {
             dispose(&old);
         }
-        find(values, context).unwrap_or_else(|| {
+        find(values, context).cloned().unwrap_or_else(|| {
             let value = Arc::new(value);
             values.push((Arc::downgrade(context), Arc::clone(&value)));
             value

@@ -85,6 +85,14 @@ impl Context {
         checks.as_ref().map_err(Clone::clone)
     }
 
+    /// Makes that now, which takes milliseconds. A program may time its first launch, but hardly its
+    /// first allocation.
+    pub fn prepare_checks(&self, tracker: &Tracker) {
+        if self.pages.get().is_none() && !tracker.cuda.is_simulated {
+            _ = tracker.cuda.outside_capture(|| self.checks(tracker));
+        }
+    }
+
     pub fn pages(&self, tracker: &Tracker) -> Result<&Mutex<Pages>, DriverError> {
         let make = || self.in_owner(tracker.cuda, || Pages::new(tracker).map(Mutex::new));
         self.pages.get_or_init(make).as_ref().map_err(|error| *error)

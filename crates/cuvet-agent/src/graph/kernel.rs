@@ -96,7 +96,11 @@ impl KernelNode {
     }
 
     pub fn kernel(&self) -> &Kernel {
-        self.kernel.get().expect("a node is made only for a kernel that is prepared").with_twin()
+        self.kernel_for_proofs().with_twin()
+    }
+
+    pub(super) fn kernel_for_proofs(&self) -> &Kernel {
+        self.kernel.get().expect("a node is made only for a kernel that is prepared")
     }
 
     /// Its arguments, as the words among which its pointers are.

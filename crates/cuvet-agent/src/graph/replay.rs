@@ -138,8 +138,10 @@ impl Executable {
         let is_stale = constants.is_some_and(|constants| self.may_write(&constants.original));
         let set = |request: &Request| request.checked(&node.maker, set_twin);
         let watched = || replay.set_watched?(position, &request, &node.maker, &set);
-        let checked = if is_stale { None } else { watched().or_else(|| set(&request)) };
-        let id = checked.unwrap_or_else(|| request.unchecked(node.maker.clone()));
+        let proved = Request { kernel: node.kernel_for_proofs(), ..request }.proved(&node.maker);
+        let checked =
+            if is_stale || proved.is_some() { None } else { watched().or_else(|| set(&request)) };
+        let id = proved.or(checked).unwrap_or_else(|| request.unchecked(node.maker.clone()));
         node.tell_replay(tracker, id, position, call);
         if self.nodes[position].is_enabled {
             request.check_textures(id);

@@ -3,7 +3,6 @@
 use cuvet_abi::device::{Kind, NULL_PAGE, TRACKED_ROOTS};
 use cuvet_abi::{LaunchHeader, Root};
 use cuvet_ledger::event::{Call, Memory};
-use smallvec::SmallVec;
 
 use super::pointers::Pointer;
 use super::request::Request;
@@ -14,7 +13,7 @@ use crate::table::Table;
 
 pub(super) struct Bounds {
     pub header: LaunchHeader,
-    pub roots: SmallVec<[Root; 8]>,
+    pub roots: Vec<Root>,
     /// The table is fit for the launch.
     pub is_written: bool,
 }
@@ -35,16 +34,15 @@ impl Request<'_> {
 
         let is_whole = self.check_tensor_maps(call);
         let mut state = tracker.state();
-        let pointers = twin.pointers(arguments, &state.buffers).into_iter();
-        let mut roots: SmallVec<[_; 8]> = pointers
-            .map(|Pointer { address, is_sure }| {
-                let root = match self.settled.iter().find(|it| it.address == address) {
-                    Some(&settled) => settled,
-                    None => root(tracker, &mut state, call, address, context, checks, reaches_host),
-                };
-                if is_sure { root } else { Root { kind: Kind::Untracked, ..root } }
-            })
-            .collect();
+        let mut roots = Vec::with_capacity(twin.roots.len());
+        for sum in &twin.roots {
+            let Pointer { address, is_sure } = sum.pointer(arguments, &state.buffers);
+            let root = match self.settled.iter().find(|it| it.address == address) {
+                Some(&settled) => settled,
+                None => root(tracker, &mut state, call, address, context, checks, reaches_host),
+            };
+            roots.push(if is_sure { root } else { Root { kind: Kind::Untracked, ..root } });
+        }
         let mut tracked = 0;
         for (index, root) in roots.iter_mut().enumerate().filter(|(_, root)| root.kind.is_tracked())
         {

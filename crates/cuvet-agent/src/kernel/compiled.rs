@@ -21,6 +21,7 @@ pub enum Code {
     /// Compiled from rewritten PTX. `pointers` are for a module that was loaded without a function
     /// table, and `None` if some cannot be known.
     Rewritten {
+        #[serde(with = "serde_bytes")]
         image: Vec<u8>,
         pointers: Option<Pointers>,
     },

@@ -3,9 +3,10 @@
 //! Rewritten PTX checks more: it has each shared and local variable's own bounds.
 //! But it is compiled anew, which may change a result. Patched machine code never does.
 
-use cuvet_abi::Plan;
+use cuvet_abi::{Instrumenter, Options, Plan};
 use cuvet_binary::fatbin::Code;
 use cuvet_ledger::event::Unchecked;
+use cuvet_ptx::check::Source;
 
 use super::compiled::Compiled;
 use super::compiler::Choice;
@@ -44,26 +45,33 @@ impl Original<'_> {
         }
     }
 
-    /// A compiler that runs inside the program, such as Triton, makes many kernels, and patching one
-    /// is far quicker than compiling it again. That is done where it checks the same accesses.
+    /// Patching is far quicker than compiling again, and its checks cost less. It is done where it
+    /// checks the same accesses against the same bounds.
     fn patch_if_as_good(&self) -> Option<Compiled> {
         let Self { compiler, image, name, device, .. } = *self;
-        let own = image.chosen(device.architecture).filter(|it| it.code == Code::Machine)?;
-        if image.is_in_library()
-            || image.runs_other_code()
-            || !image.summary(compiler, device.architecture).has_embedded_ptx
-        {
-            return None;
-        }
-        let has_inner_bounds = || image.source(&[own]).map(|source| source.has_inner_bounds(name));
-        if compiler
-            .cache
-            .get_or_make(("inner bounds", image.hash(&[own]), name), has_inner_bounds)
-            .ok()?
-        {
-            return None;
-        }
+        image
+            .chosen(device.architecture)
+            .filter(|it| it.code == Code::Machine && !image.runs_other_code())?;
+        let entries = image.sources(compiler, self.built_for(), device.architecture);
+        entries.first()?;
+        // A compiler that runs inside the program, such as Triton, makes too many kernels to look closer.
+        let is_generated =
+            !image.is_in_library() && image.summary(compiler, device.architecture).has_embedded_ptx;
         let is_rooted = |plan: &Plan| !plan.needs_table && !plan.is_open_world;
+        let has_plain_roots = |source: &Source| {
+            let plan = source.twin(name, &Options::default()).map(|twin| twin.plan);
+            plan.is_ok_and(|plan| is_rooted(&plan) && !plan.has_loose_roots && !plan.uses_heap)
+        };
+        let is_plain = || {
+            let source = image.source(&entries)?;
+            Ok::<_, String>(
+                !source.has_inner_bounds(name) && (is_generated || has_plain_roots(&source)),
+            )
+        };
+        let key = ("plain bounds", image.hash(&entries), name, is_generated);
+        if !compiler.cache.get_or_make(key, is_plain).ok()? {
+            return None;
+        }
         self.patch().ok().filter(|twin| is_rooted(&twin.plan) && twin.stack.is_none())
     }
 }

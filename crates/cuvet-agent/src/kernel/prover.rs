@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::hash::Hash;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cuvet_prover::{Argument, Attempt, Launch, Proofs, Room, Slice};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct Prover {
     /// Where each of the slice's fields lies among the arguments, and its size.
     places: Vec<(usize, usize)>,
     proofs: Mutex<Proofs>,
+    /// Its first launch could not be proved, and no other is tried.
+    has_given_up: AtomicBool,
 }
 
 impl Prover {
@@ -48,7 +51,16 @@ impl Prover {
             (field.offset + u32::from(bytes) <= size)
                 .then_some(((start + field.offset) as usize, bytes.into()))
         });
-        Some(Self { places: places.collect::<Option<_>>()?, sliced, proofs: Mutex::default() })
+        Some(Self {
+            places: places.collect::<Option<_>>()?,
+            sliced,
+            proofs: Mutex::default(),
+            has_given_up: AtomicBool::new(false),
+        })
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Relaxed)
     }
 
     pub fn may_wait(&self) -> bool {
@@ -58,9 +70,13 @@ impl Prover {
     /// Each field among the arguments, with its sign extended, and whether it is wide enough for a pointer.
     pub fn fields<'a>(&'a self, arguments: &'a [u8]) -> impl Iterator<Item = (i64, bool)> + 'a {
         self.places.iter().map(|&(start, bytes)| {
-            let own = arguments[start..start + bytes].iter();
-            let high = own.fold(0u64, |word, &byte| word >> 8 | u64::from(byte) << 56);
-            (high as i64 >> (64 - 8 * bytes), bytes == 8)
+            let number = match arguments[start..start + bytes] {
+                [a] => i8::from_le_bytes([a]).into(),
+                [a, b] => i16::from_le_bytes([a, b]).into(),
+                [a, b, c, d] => i32::from_le_bytes([a, b, c, d]).into(),
+                ref wide => wide.try_into().map_or(0, i64::from_le_bytes),
+            };
+            (number, bytes == 8)
         })
     }
 
@@ -92,6 +108,9 @@ impl Prover {
             let Ok(found) = cache.get_or_make(("proof", self.sliced.hash, attempt), run);
             found
         };
-        lock(&self.proofs).cover(launch, find)
+        let proofs = &mut *lock(&self.proofs);
+        let is_proved = proofs.cover(launch, find);
+        self.has_given_up.store(proofs.is_empty(), Relaxed);
+        is_proved
     }
 }

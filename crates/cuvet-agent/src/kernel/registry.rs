@@ -65,7 +65,8 @@ impl Kernels {
 
     /// The kernel, if it has been launched in this context before.
     pub fn known(&self, context: &Context, handle: usize) -> Option<Arc<OnceLock<Kernel>>> {
-        let cell = lock(&self.loaded.get(context)?.kernels).get(&handle).cloned();
+        let cell =
+            self.loaded.read(context, |loaded| lock(&loaded.kernels).get(&handle).cloned())?;
         cell.filter(|cell| cell.get().is_some())
     }
 

@@ -6,7 +6,6 @@ use cuvet_abi::{LaunchHeader, Root};
 use cuvet_driver::{CUDA_SUCCESS, CUfunction, CUresult};
 use cuvet_ledger::Limitation;
 use cuvet_ledger::event::{Call, Event, LaunchId};
-use smallvec::SmallVec;
 
 use super::bounds::Bounds;
 use super::pointers::listed_end;
@@ -15,6 +14,8 @@ use crate::host::thread::{LibraryCall, library_call};
 use crate::stack::library_entry_point;
 use crate::sync::lock;
 
+/// Few twins have more words of bounds.
+const USUAL_WORDS: usize = 96;
 /// Later launches of a patched twin are probed only once a root has reached another buffer.
 const PROBED_LAUNCHES: u32 = 2;
 /// How much of each end is probed in a launch of few threads. In any other, one byte is.
@@ -119,18 +120,20 @@ impl Request<'_> {
         // Held until the launch is queued, so that it follows the table that was written for it.
         let table = context.table(tracker.cuda, stream);
         let mut table = lock(&table);
-        let Bounds { header, roots, is_written } =
+        let Bounds { header, mut roots, is_written } =
             self.bounds(call, twin, checks, &mut table, stack_limit);
         let launch = header.launch;
         let windows = (LaunchHeader::BYTES + Root::BYTES * roots.len()) / 8;
-        let mut words = SmallVec::<[u64; 64]>::new();
+        let mut words = Vec::with_capacity(USUAL_WORDS);
         words.extend(header.words());
-        words.extend(roots.iter().enumerate().flat_map(|(index, root)| root.words(index)));
-        let (mut inner, mut marks) = (roots.clone(), self.marks.map(|marks| marks(&roots)));
+        roots.iter().enumerate().for_each(|(index, root)| words.extend(root.words(index)));
+        let mut marks = self.marks.map(|marks| marks(&roots));
         if let Some(patched) = &twin.patched {
             words
                 .extend(patched.shared.words(patched.static_shared_bytes, self.shape.shared_bytes));
-            words.extend(marks.take_if(|it| it.is_some()).flatten().into_iter().flatten());
+            if let Some(Some(own)) = marks.take_if(|it| it.is_some()) {
+                words.extend(own);
+            }
             if let Some(mirror) = patched.mirror {
                 let (buffers, is_open) = (&tracker.state().buffers, header.open_world);
                 words.extend(
@@ -148,7 +151,7 @@ impl Request<'_> {
                     && (is_new || checks.mailbox.hint(root.address).is_some())
             };
             let depth = if self.shape.threads() <= FEW_THREADS { PROBED_BYTES } else { 1 };
-            for root in inner.iter_mut().filter(may_stray) {
+            for root in roots.iter_mut().filter(may_stray) {
                 let start = if (root.low..root.high).contains(&root.address) {
                     root.address
                 } else {
@@ -157,11 +160,14 @@ impl Request<'_> {
                 (root.low, root.high) = (start + depth, root.high.saturating_sub(depth));
             }
         }
-        words.extend(twin.windows.iter().flat_map(|window| window.words(&inner[window.root])));
+        twin.windows.iter().for_each(|window| words.extend(window.words(&roots[window.root])));
         words.extend([0; 2]);
         let mut pointers = kernel.pointers(arguments);
-        pointers.extend([words.as_ptr().cast::<u8>(), words[windows..].as_ptr().cast()]);
-        pointers.extend(marks.iter().flatten().map(|marks| marks.as_ptr().cast()));
+        pointers.push(words.as_ptr().cast());
+        pointers.push(words[windows..].as_ptr().cast());
+        if let Some(Some(marks)) = &marks {
+            pointers.push(marks.as_ptr().cast());
+        }
         let is_launched = is_written && marks != Some(None) && submit(twin.function, &pointers);
         if !is_launched {
             tracker.send(Event::LaunchRefused { launch });

@@ -36,7 +36,7 @@ pub struct Twin {
     pub module: CUmodule,
     pub function: CUfunction,
     original: CUfunction,
-    roots: Vec<Sum>,
+    pub(super) roots: Vec<Sum>,
     pub windows: Vec<Window>,
     pub needs_table: bool,
     pub is_open_world: bool,

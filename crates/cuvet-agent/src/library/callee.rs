@@ -79,8 +79,10 @@ impl Callee {
 
 impl Library {
     fn getter(&self, name: &'static CStr) -> Option<usize> {
-        let mut known = self.getters.iter().map_while(OnceLock::get);
-        if let Some(&(_, address)) = known.find(|it| std::ptr::eq(it.0, name) || it.0 == name) {
+        let known = || self.getters.iter().map_while(OnceLock::get);
+        let same_text = || known().find(|it| it.0 == name);
+        if let Some(&(_, address)) = known().find(|it| std::ptr::eq(it.0, name)).or_else(same_text)
+        {
             return address;
         }
         let address = defined_beside(self.address, name);

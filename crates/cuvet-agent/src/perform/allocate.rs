@@ -9,6 +9,9 @@ use crate::invocation::{Argument, Invocation, Place};
 use crate::memory::Buffer;
 use crate::operation::Allocate;
 
+/// A larger allocation may have left no room for the checks' state, until the program frees it.
+const MAX_EARLY_BYTES: u64 = 4 << 30;
+
 /// What a call asked for.
 #[derive(Clone, Copy)]
 struct Asked {
@@ -123,6 +126,9 @@ fn record(
 ) -> CUresult {
     let start = if result.is_ok() { start() } else { 0 };
     let current = agent.contexts.current();
+    if let Some(context) = current.as_ref().filter(|_| result.is_ok() && size < MAX_EARLY_BYTES) {
+        context.prepare_checks(agent.tracker);
+    }
     let (mut device, mut context) =
         current.map_or((0, CUcontext::NULL), |context| (context.device, context.owner().handle));
     if matches!(memory, Memory::StreamOrdered | Memory::Mapped) {

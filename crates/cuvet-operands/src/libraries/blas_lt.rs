@@ -48,8 +48,12 @@ const BIAS_EPILOGUE: i64 = 4;
 /// The default, ReLU, bias and GELU. The others have auxiliary outputs or gradients.
 const PLAIN_EPILOGUES: i64 = 1 | 2 | BIAS_EPILOGUE | 32;
 
-fn get(call: &Call, descriptor: &str, (getter, number, bytes): Attribute) -> Option<i64> {
-    let (descriptor, mut value, mut written) = (call.pointer(descriptor), [0], [0]);
+fn get(call: &Call, descriptor: &str, attribute: Attribute) -> Option<i64> {
+    ask(call, call.pointer(descriptor), attribute)
+}
+
+fn ask(call: &Call, descriptor: u64, (getter, number, bytes): Attribute) -> Option<i64> {
+    let (mut value, mut written) = ([0], [0]);
     if descriptor == 0 {
         return None;
     }
@@ -61,7 +65,8 @@ fn get(call: &Call, descriptor: &str, (getter, number, bytes): Attribute) -> Opt
 
 /// `None` for tiled orders, planar complex numbers, and batches that are not strided.
 fn layout(call: &Call, descriptor: &str) -> Option<Layout> {
-    let get = |attribute| get(call, descriptor, attribute);
+    let descriptor = call.pointer(descriptor);
+    let get = |attribute| ask(call, descriptor, attribute);
     let (element, order) = (Element::from_cuda_type(get(TYPE)?)?, get(ORDER)?);
     if order > 1
         || get(BATCH_MODE).unwrap_or(0) != 0
