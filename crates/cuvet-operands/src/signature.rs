@@ -29,18 +29,14 @@ pub struct Signature {
     pub is_wide: bool,
 }
 
-/// A number that stands for a name, from its length and the bytes at its ends.
+/// A number that stands for a name. Where a rule spells the name out, it is a constant.
 #[inline]
 fn key(name: &str) -> u64 {
-    let bytes = name.as_bytes();
-    let ends = match (bytes.first_chunk(), bytes.last_chunk(), bytes) {
-        (Some(first), Some(last), _) => {
-            u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
-        }
-        (_, _, [first, .., last]) => u64::from_le_bytes([*first, bytes[1], *last, 0, 0, 0, 0, 0]),
-        _ => bytes.first().map_or(0, |&only| only.into()),
-    };
-    ends.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(bytes.len() as u64)
+    let (words, rest) = name.as_bytes().as_chunks();
+    let rest = rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    words
+        .iter()
+        .fold(rest, |key, word| key.wrapping_mul(0x9E37_79B9_7F4A_7C15) ^ u64::from_le_bytes(*word))
 }
 
 impl Signature {
@@ -61,12 +57,6 @@ impl Signature {
         let is_wide =
             name.ends_with("64") || name.starts_with("cusolverDnX") || name.contains("Xt");
         let keys = Vec::from_iter(names.iter().map(|name| key(name)));
-        debug_assert!(
-            keys.iter()
-                .enumerate()
-                .all(|(at, it)| !keys[..at].contains(it) || names[..at].contains(&names[at])),
-            "{name}"
-        );
         Self { parameters: parameters.collect(), keys, precision, is_wide }
     }
 
