@@ -57,6 +57,10 @@ impl Original<'_> {
         // A compiler that runs inside the program, such as Triton, makes too many kernels to look closer.
         let is_generated =
             !image.is_in_library() && image.summary(compiler, device.architecture).has_embedded_ptx;
+        // Only rewritten PTX says whether `--uninit` has values to follow inside a block.
+        if compiler.is_watching && !is_generated {
+            return None;
+        }
         let is_rooted = |plan: &Plan| !plan.needs_table && !plan.is_open_world;
         let has_plain_roots = |source: &Source| {
             let plan = source.twin(name, &Options::default()).map(|twin| twin.plan);
