@@ -74,7 +74,7 @@ impl Instrumenter for Patcher<'_> {
             }
         };
         let has = |name| kernel.code.instructions.iter().any(|it| it.row.name.starts_with(name));
-        let (may_wait, unchecked) = (kernel.polls(), unchecked_in(&kernel));
+        let (may_wait, unchecked) = (kernel.polls() || has("MEMBAR"), unchecked_in(&kernel));
         let has_private_memory = (sites.accesses.values().flatten())
             .any(|site| matches!(site.bounds, Bounds::Shared | Bounds::Local));
         let mirror = (!sites.listed.all.is_empty()).then_some(Mirror {
@@ -98,10 +98,12 @@ impl Instrumenter for Patcher<'_> {
             accesses: sites.instructions.len() as u32,
             sites: sites_described,
             files,
-            has_private_values: unchecked.is_empty() && (has("SHFL") || has_private_memory),
+            // An access to shared memory at a constant address has no site.
+            has_private_values: unchecked.is_empty()
+                && (["SHFL", "LDS", "ATOMS"].into_iter().any(has) || has_private_memory),
             unchecked,
             needs_table: !sites.caches.is_empty(),
-            orders: may_wait || has("MEMBAR"),
+            orders: may_wait,
             may_wait,
             has_loose_roots: mirror.is_some(),
             uses_heap: HEAP_FUNCTIONS.iter().any(|name| kernel.externs.contains(name)),

@@ -44,17 +44,17 @@ impl Kernels {
         let mut handles: Vec<_> =
             lookups.into_iter().flat_map(|it| self.loaded_by(it, context)).collect();
         handles.retain(|handle| !lock(&loaded.kernels).contains_key(handle));
-        let put_off = std::mem::take(&mut *lock(&loaded.without_twins));
-        handles.extend(
-            put_off.into_iter().filter(|handle| lock(&loaded.kernels).contains_key(handle)),
-        );
         if handles.len() > MAX_PRELOADED {
             *has_skipped = true;
-        } else {
-            for handle in handles {
-                let cell = self.kernel(context, handle, || call.clone());
-                cell.as_deref().and_then(|cell| self.with_twin(context, cell.get()?, call));
-            }
+            handles.clear();
+        }
+        for handle in handles {
+            self.kernel(context, handle, || call.clone());
+        }
+        let without_twins = std::mem::take(&mut *lock(&loaded.without_twins));
+        for handle in without_twins {
+            let cell = self.known(context, handle);
+            cell.as_deref().and_then(|cell| self.with_twin(context, cell.get()?, call));
         }
         *has_skipped
     }

@@ -73,7 +73,8 @@ impl Preparation<'_> {
             Some(_) if !is_selected(&named.name) => Err(Unchecked::Skipped),
             Some((image, device)) => {
                 let original = Original { compiler, image, function, name: &named.name, device };
-                if self.proves {
+                // The checks' state is made before any launch, since making it waits for the device.
+                if self.proves && context.checks(compiler.tracker).is_ok() {
                     prover = Prover::new(original, &event.parameters).map(Box::new);
                 }
                 if prover.is_some() {

@@ -1,7 +1,7 @@
 //! Reads a loaded file's dynamic symbols from memory. Unlike `dlsym`, that takes no lock which a
 //! constructor holds.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
 use libc::{Elf64_Phdr, Elf64_Sym};
@@ -19,12 +19,12 @@ pub struct File<'a> {
 }
 
 /// A word of the global offset table, through which a file calls a function of another.
-pub struct Slot<'a> {
+pub struct Slot {
     pub address: usize,
     /// What it holds.
     pub target: usize,
-    pub name: &'a CStr,
-    pub version: Option<&'a CStr>,
+    pub name: CString,
+    pub version: Option<CString>,
 }
 
 /// Visits them in load order. `visit` must not call the dynamic linker.
@@ -63,9 +63,18 @@ impl File<'_> {
         self.segments(PT_LOAD).any(|segment| segment.contains(&address))
     }
 
+    fn values(&self, tag: u32) -> impl Iterator<Item = usize> {
+        let entries = self.entries.iter().take_while(|[own, _]| *own != u64::from(DT_NULL));
+        entries.filter(move |[own, _]| *own == u64::from(tag)).map(|[_, value]| *value as usize)
+    }
+
     fn value(&self, tag: u32) -> Option<usize> {
-        let mut entries = self.entries.iter().take_while(|[own, _]| *own != u64::from(DT_NULL));
-        entries.find(|[own, _]| *own == u64::from(tag)).map(|[_, value]| *value as usize)
+        self.values(tag).next()
+    }
+
+    /// The names of the files that it was linked to.
+    pub fn needed(&self) -> impl Iterator<Item = &CStr> {
+        self.values(DT_NEEDED).filter_map(|offset| self.string(offset as u32))
     }
 
     /// The loader adds the bias to some of these entries, and not to others.
@@ -121,7 +130,7 @@ impl File<'_> {
     }
 
     /// Those whose names `is_wanted` picks.
-    pub fn slots(&self, is_wanted: impl Fn(&CStr) -> bool) -> impl Iterator<Item = Slot<'_>> {
+    pub fn slots(&self, is_wanted: impl Fn(&CStr) -> bool) -> impl Iterator<Item = Slot> {
         let count = self.value(DT_PLTRELSZ).unwrap_or(0) / size_of::<[u64; 3]>();
         let tables = self.table(DT_JMPREL).zip(self.table(DT_SYMTAB));
         (0..count).filter_map(move |index| {
@@ -132,8 +141,8 @@ impl File<'_> {
             Some(Slot {
                 address,
                 target: self.read(address, 0)?,
-                name,
-                version: self.needed_version(number),
+                name: name.to_owned(),
+                version: self.needed_version(number).map(CStr::to_owned),
             })
         })
     }

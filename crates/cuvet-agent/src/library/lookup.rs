@@ -142,9 +142,25 @@ impl Loaded {
             && self.global(name).is_none()
     }
 
+    /// Whether the file comes after the loader, as all do that were opened after the program's start.
+    fn is_plug_in(&self, address: usize) -> bool {
+        // SAFETY: it takes a number.
+        let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
+        self.position(loader).is_some_and(|loader| self.position(address) > Some(loader))
+    }
+
     /// What the dynamic linker would bind for code at this address.
     pub fn bound_for(&self, caller: usize, name: Symbol) -> Option<usize> {
-        self.global(name).or_else(|| self.local(self.around(caller)?, name))
+        let local = || self.local(self.around(caller)?, name);
+        match self.global(name) {
+            // It came too late for a file that had been bound.
+            Some(global)
+                if self.position(global) > self.position(caller) && self.is_plug_in(caller) =>
+            {
+                local().or(Some(global))
+            }
+            global => global.or_else(local),
+        }
     }
 
     /// As [`Self::bound_for`]. A call through a pointer, or at the end of a function, seems to come

@@ -4,14 +4,15 @@
 //! And where two libraries have a function, an export does not know whose a tail call is meant for.
 //! Both use the driver before any call with operands, which is when this runs.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::path::Path;
 use std::sync::Mutex;
 
 use cuvet_operands::{functions, position};
 use object::elf::PT_LOAD;
 use rustc_hash::FxHashSet;
 
-use super::dynamic::for_each_file;
+use super::dynamic::{Slot, for_each_file};
 use super::exports::bind;
 use super::lookup::{Loaded, Symbol};
 use crate::stack::list_if_changed;
@@ -54,7 +55,7 @@ pub fn rebind() {
     if copies[0] == 0 && copies.iter().all(|&count| count < 2) {
         return;
     }
-    let mut slots = Vec::new();
+    let mut calls = Vec::new();
     for_each_file(&mut |file| {
         let start = file.segments(PT_LOAD).next().map_or(0, |it| it.start);
         if loaded.is_in_nvidias(start) || !seen.files.insert(start) {
@@ -62,23 +63,21 @@ pub fn rebind() {
         }
         for slot in file.slots(|name| position(name.to_bytes()).is_some()) {
             if loaded.around(slot.target).is_some() {
-                slots.push((slot.address, slot.name.to_owned(), slot.version.map(CStr::to_owned)));
+                calls.push((slot, file.needed().map(CStr::to_owned).collect::<Vec<_>>()));
             } else {
                 // Another thread may still be loading the file.
                 seen.files.remove(&start);
             }
         }
     });
-    let exports = slots.into_iter().filter_map(|(address, name, version)| {
-        let position = position(name.to_bytes())?;
-        let target = match loaded.definitions(&name)[..] {
-            [] => None,
-            [only] => functions()[position].versions().is_empty().then_some(only),
-            _ => loaded.bound_for(address, Symbol { name: &name, version: version.as_deref() }),
+    let exports = Vec::from_iter(calls.iter().filter_map(|(slot, needed)| {
+        let position = position(slot.name.to_bytes())?;
+        let callee = match functions()[position].versions() {
+            [] => unversioned_callee(&loaded, slot, needed),
+            _ => versioned_callee(&loaded, slot),
         };
-        Some((address, bind(position, target?)?))
-    });
-    let exports = Vec::from_iter(exports);
+        Some((slot.address, bind(position, callee?)?))
+    }));
     // No file is unloaded during the visit.
     for_each_file(&mut |file| {
         for &(address, export) in exports.iter().filter(|(address, _)| file.contains(*address)) {
@@ -86,6 +85,40 @@ pub fn rebind() {
             unsafe { store(address, export) };
         }
     });
+}
+
+/// `None` where the dynamic linker has yet to choose, and its choice is not plain.
+fn unversioned_callee(loaded: &Loaded, slot: &Slot, needed: &[CString]) -> Option<usize> {
+    let definitions = loaded.definitions(&slot.name);
+    if definitions.contains(&slot.target) {
+        return Some(slot.target);
+    }
+    let [only] = definitions[..] else { return None };
+    let file_name = |path| Path::new(path).file_name();
+    let own = file_name(&loaded.around(only)?.path[..]);
+    // Any other file could be unloaded under the caller.
+    let is_needed =
+        needed.iter().any(|name| name.to_str().is_ok_and(|name| file_name(name) == own));
+    (is_needed && is_lazy(loaded, slot)).then_some(only)
+}
+
+/// `None` where the agent's export of the name finds the callee, or the call does not come to it.
+fn versioned_callee(loaded: &Loaded, slot: &Slot) -> Option<usize> {
+    let (definitions, symbol) = (
+        loaded.definitions(&slot.name),
+        Symbol { name: &slot.name, version: slot.version.as_deref() },
+    );
+    if definitions.len() < 2 || definitions.contains(&slot.target) {
+        return None;
+    }
+    let is_exported = loaded.around(slot.target)?.path.ends_with(cuvet_wire::newer::LIBRARY);
+    let is_plain = is_exported || (is_lazy(loaded, slot) && loaded.global(symbol).is_none());
+    is_plain.then(|| loaded.bound_for(slot.address, symbol))?
+}
+
+/// Until its first call, such a slot leads into its own file.
+fn is_lazy(loaded: &Loaded, slot: &Slot) -> bool {
+    loaded.around(slot.target) == loaded.around(slot.address)
 }
 
 /// The loader may make the word read-only at any moment, so the kernel writes it.

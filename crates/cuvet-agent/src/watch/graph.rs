@@ -8,7 +8,7 @@ use cuvet_ledger::Limitation;
 use cuvet_ledger::event::Call;
 use cuvet_shadow::VectorClock;
 
-use super::kernel::Position;
+use super::forms::Position;
 use super::steps::{Action, Step, Steps};
 use super::watcher::{PATIENCE, Watch};
 use crate::driver::tell;

@@ -2,11 +2,12 @@
 //!
 //! A kernel that may meet unwritten bytes or another stream's work records which bytes it touches.
 //! Patched machine code is judged once it has finished (`marked`), rewritten PTX is waited for
-//! (`kernel`), and a library's call is judged by its operands (`library`). The order that the program
+//! (`rewritten`), and a library's call is judged by its operands (`library`). The order that the program
 //! asked for is kept apart from all that, so what is found does not depend on timing.
 
 mod deferred;
 mod follow;
+mod forms;
 mod graph;
 mod host;
 mod inside;
@@ -19,6 +20,7 @@ mod observer;
 mod pages;
 mod record;
 mod recorders;
+mod rewritten;
 mod spans;
 mod state;
 mod steps;

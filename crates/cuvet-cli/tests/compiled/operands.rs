@@ -242,6 +242,26 @@ fn nccl_is_checked_though_its_names_are_not_exported() {
 }
 
 #[test]
+fn a_wrapper_of_nccl_keeps_its_place() {
+    let wrapper = r#"
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int ncclAllReduce() { return printf("wrapper "), ((int (*)())dlsym(RTLD_NEXT, "ncclAllReduce"))(); }"#;
+    let host = r#"
+        int ncclAllReduce();
+        void run(void) { for (int turn = 0; turn < 2; turn++) start(), ncclAllReduce(0L, 0L, 0L, 7, 0, 0L, 0L); }"#;
+    let nccl = r#"int puts(); int ncclAllReduce() { return puts("nccl"), 0; }"#;
+    let project = with_main(&[("nccl.c", nccl), ("wrapper.c", wrapper)], host);
+    compile(&project, "-shared -fPIC nccl.c -o libnccl.so.2");
+    compile(&project, "-shared -fPIC wrapper.c -ldl -o wrapper.so");
+    for binding in ["lazy", "now"] {
+        let flags = format!("-Wl,--no-as-needed,-z,{binding} ./wrapper.so ./libnccl.so.2");
+        assert_eq!(text(&link_and_run(&project, &flags).stdout), "wrapper nccl\n".repeat(2));
+    }
+}
+
+#[test]
 fn a_constructor_may_wait_for_a_threads_first_call() {
     let waiter = r#"
         #include <pthread.h>

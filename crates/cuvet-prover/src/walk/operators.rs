@@ -42,6 +42,7 @@ impl Walker<'_> {
             }
         };
         match result {
+            Some(Value::Number(number)) if bits == 1 => Value::Number(number),
             Some(Value::Number(number)) => Value::Number(number.wrapped(bits)),
             Some(Value::Pointer(base, offset)) if bits > 1 => {
                 Value::Pointer(base, offset.wrapped(bits))

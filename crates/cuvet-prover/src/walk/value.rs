@@ -54,9 +54,10 @@ impl Value {
         match self {
             Self::Predicate { holds, .. } if is_true => holds.clone(),
             Self::Predicate { fails, .. } => fails.clone(),
-            Self::Number(number) if number.as_constant().is_some_and(|it| (it != 0) != is_true) => {
-                Condition::False
-            }
+            Self::Number(number) => match (number.as_constant(), is_true) {
+                (Some(0), true) | (Some(-1 | 1), false) => Condition::False,
+                _ => Condition::True,
+            },
             _ => Condition::True,
         }
     }

@@ -95,6 +95,8 @@ fn an_index_that_wraps_is_not_proved() {
 fn what_is_not_followed_must_not_be_reached() {
     for body in [
         "trap;",
+        "mov.pred %p2, 2; @%p2 trap;",
+        "mov.pred %p2, 2; @!%p2 trap;",
         "ld.global.u64 %d1, [%d0]; st.global.u32 [%d1], 0;",
         "st.shared.u32 [%d0], 0;",
         "mov.u64 %d1, tile; st.u32 [%d1], 0;",

@@ -61,8 +61,10 @@ pub(super) fn is_own(variable: &Variable) -> bool {
 fn may_wait(reach: &Reach) -> bool {
     const POLLING: [&str; 6] = ["volatile", "relaxed", "acquire", "cv", "cg", "mmio"];
     reach.functions.iter().any(|function| {
-        let is_polling =
-            |it: &Instruction| it.opcode == "ld" && POLLING.iter().any(|order| it.has(order));
+        let is_polling = |it: &Instruction| {
+            matches!(it.opcode.as_str(), "membar" | "fence")
+                || (it.opcode == "ld" && POLLING.iter().any(|order| it.has(order)))
+        };
         // An atomic operation whose result goes unread sees nothing.
         let atomics = function.instructions().filter(|it| it.opcode == "atom");
         let seen = FxHashSet::from_iter(atomics.flat_map(Instruction::results));
