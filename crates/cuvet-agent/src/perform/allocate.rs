@@ -126,7 +126,10 @@ fn record(
 ) -> CUresult {
     let start = if result.is_ok() { start() } else { 0 };
     let current = agent.contexts.current();
-    if let Some(context) = current.as_ref().filter(|_| result.is_ok() && size < MAX_EARLY_BYTES) {
+    let is_early = result.is_ok()
+        && size < MAX_EARLY_BYTES
+        && !matches!(memory, Memory::Managed | Memory::Pinned);
+    if let Some(context) = current.as_ref().filter(|_| is_early) {
         context.prepare_checks(agent.tracker);
     }
     let (mut device, mut context) =

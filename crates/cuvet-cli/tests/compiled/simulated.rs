@@ -10,15 +10,17 @@ fn a_missing_wait_shows_under_some_seeds_and_each_seed_repeats() {
         return;
     }
     let source = r#"
-        __device__ int value;
+        __device__ int value, seen;
         __global__ void produce() { value = 1; }
-        __global__ void consume() { printf("%d", value); }
+        __global__ void consume() { seen = value; }
         int main() {
           cudaStream_t first, second;
           cudaStreamCreate(&first), cudaStreamCreate(&second);
           produce<<<1, 1, 0, first>>>();
           consume<<<1, 1, 0, second>>>();
-          return cudaDeviceSynchronize();
+          int copy;
+          cudaMemcpyFromSymbol(&copy, seen, sizeof copy);
+          printf("%d", copy);
         }"#;
     let project = Project::new(&[("app.cu", source)]);
     let printed = |seed| text(&project.cuvet(&format!("run --seed {seed} app.cu")).stdout);
