@@ -2,8 +2,8 @@
 //!
 //! The compiler takes any atomic or volatile access for a possible wait, and puts a `YIELD` near it.
 //! Lanes that skipped the function's call then run ahead of those inside it, as they do not in the
-//! program's own kernel. The compiler also follows some calls with votes and shuffles that take the
-//! warp for whole. With `YIELD`s in its probes, CUB's radix sort gives wrong results on an H200.
+//! program's own kernel. With `YIELD`s in the probes that acquire and release, CUB's radix sort gives
+//! wrong results on sm_90 even after `collectives.rs` has done its work. How that comes about is not known.
 
 use cuvet_binary::cubin::Cubin;
 
