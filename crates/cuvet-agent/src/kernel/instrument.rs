@@ -54,9 +54,8 @@ impl Original<'_> {
             .filter(|it| it.code == Code::Machine && !image.runs_other_code())?;
         let entries = image.sources(compiler, self.built_for(), device.architecture);
         entries.first()?;
-        // A compiler that runs inside the program, such as Triton, makes too many kernels to look closer.
-        let is_generated =
-            !image.is_in_library() && image.summary(compiler, device.architecture).has_embedded_ptx;
+        // A compiler inside the program makes too many kernels to look closer.
+        let is_generated = self.is_generated();
         // Only rewritten PTX says whether `--uninit` has values to follow inside a block.
         if compiler.is_watching && !is_generated {
             return None;

@@ -27,6 +27,12 @@ impl Original<'_> {
             as u32
     }
 
+    /// Whether a compiler inside the program made it, such as Triton's.
+    pub fn is_generated(&self) -> bool {
+        !self.image.is_in_library()
+            && self.image.summary(self.compiler, self.device.architecture).has_embedded_ptx
+    }
+
     /// The most registers with which as many warps fit as with the original's. The twin can then be
     /// launched wherever the original can, cooperative launches included.
     pub fn register_limit(&self) -> Option<u32> {

@@ -10,6 +10,7 @@ use cuvet_ptx::check::{Pointers, SUPPORT_PREFIX, Source};
 use cuvet_sass::isa::ARCHITECTURES;
 
 use super::compiled::{self, Compiled, StackNeed};
+use super::compiler::Choice;
 use super::image::Image;
 use super::link::link;
 use super::original::{Original, REGISTER_FILE};
@@ -46,12 +47,15 @@ impl Original<'_> {
                 reason: "this GPU's machine code is not known".into(),
             });
         }
-        let keeps_bits = || image.source(&entries).map(|source| source.keeps_bits(name));
-        if must_keep_bits
-            && !compiler
-                .cache
-                .get_or_make(("keeps bits", image.hash(&entries), name), keeps_bits)
-                .map_err(unknown)?
+        // A twin that records is steered to round as the original does. That fails for another compiler's code.
+        let is_steered = !must_keep_bits && !self.is_generated();
+        let keeps_bits = || {
+            let source = image.source(&entries)?;
+            Ok(if is_steered { source.keeps_quotients(name) } else { source.keeps_bits(name) })
+        };
+        let key = ("keeps bits", image.hash(&entries), name, is_steered);
+        if (must_keep_bits || (watch != 0 && compiler.choice == Choice::Auto))
+            && !compiler.cache.get_or_make(key, keeps_bits).map_err(unknown)?
         {
             return Err(unknown("compiling it again may change its results".into()));
         }

@@ -42,8 +42,8 @@ impl Instruction {
     }
 }
 
-/// Whether an unrounded product can reach an unrounded sum, by any path.
-fn may_fuse(functions: &[&Function], is_for_debugging: bool) -> bool {
+/// Whether what `gives_product` picks can reach an unrounded sum, by any path.
+fn may_fuse(functions: &[&Function], gives_product: impl Fn(&Instruction) -> bool) -> bool {
     let (mut flows, mut sums) = (FxHashMap::<_, Vec<Place>>::default(), FxHashSet::default());
     let mut products = Vec::new();
     for (number, function) in functions.iter().enumerate() {
@@ -55,7 +55,7 @@ fn may_fuse(functions: &[&Function], is_for_debugging: bool) -> bool {
             if instruction.takes_product() {
                 sums.extend(from.iter().copied());
             }
-            if instruction.gives_product(is_for_debugging) {
+            if gives_product(instruction) {
                 products.extend(to.iter().copied());
             }
             match instruction.opcode.as_str() {
@@ -100,7 +100,14 @@ impl Source {
         self.reach(kernel).is_ok_and(|reach| self.keep_bits(&reach.functions))
     }
 
-    /// The same of all its kernels.
+    /// Whether no approximate quotient can be fused. A twin steers the compiler to fuse the same plain
+    /// products as in the original, but cannot steer the one inside a division.
+    pub fn keeps_quotients(&self, kernel: &str) -> bool {
+        let is_quotient = |it: &Instruction| it.opcode == "div" && it.gives_product(false);
+        self.reach(kernel).is_ok_and(|reach| !may_fuse(&reach.functions, is_quotient))
+    }
+
+    /// Whether all of its kernels keep their bits.
     pub fn all_keep_bits(&self) -> bool {
         let mut kernels =
             self.module.functions.iter().filter(|it| it.is_kernel && it.body.is_some());
@@ -108,7 +115,7 @@ impl Source {
     }
 
     fn keep_bits(&self, functions: &[&Function]) -> bool {
-        !may_fuse(functions, self.module.is_for_debugging())
+        !may_fuse(functions, |it| it.gives_product(self.module.is_for_debugging()))
             && !may_assume_convergence(&self.module, functions)
     }
 }
@@ -122,11 +129,25 @@ mod tests {
     }
 
     fn keeps_bits_for(target: &str, body: &str) -> bool {
+        source(target, body).keeps_bits("k")
+    }
+
+    fn source(target: &str, body: &str) -> Source {
         let text = format!(
             ".version 8.0\n.target {target}\n.address_size 64\n.entry k(.param .f32 x) {{\n\
              .reg .f32 %f<9>; .reg .b32 %r<3>; .reg .b64 %rd1; .reg .pred %p1;\n{body}\nret;\n}}"
         );
-        Source::new(crate::parse(&text).unwrap()).keeps_bits("k")
+        Source::new(crate::parse(&text).unwrap())
+    }
+
+    #[test]
+    fn only_an_approximate_quotient_that_is_added_cannot_be_steered() {
+        for (first, is_kept) in
+            [("div.full", false), ("div.approx", false), ("div.rn", true), ("mul", true)]
+        {
+            let body = format!("{first}.f32 %f1, %f0, %f0; add.f32 %f2, %f1, %f0;");
+            assert_eq!(source("sm_90", &body).keeps_quotients("k"), is_kept, "{first}");
+        }
     }
 
     #[test]

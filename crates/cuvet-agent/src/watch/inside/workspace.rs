@@ -85,7 +85,7 @@ impl Inside {
             None => "they are unchecked",
             Some(_) if may_part_lanes => "they may rely on a warp's lanes staying together",
             Some(_) if !kernel.has_ptx => "they have no PTX",
-            Some(_) => "they could not be compiled with those checks",
+            Some(_) => "compiling them with those checks failed, or could change their results",
         });
     }
 
