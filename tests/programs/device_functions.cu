@@ -93,6 +93,7 @@ __global__ void scalars(int one, float half_of_one) {
 
   half2 pair = __hfma2(__floats2half2_rn(one, 2), __float2half2_rn(half_of_one), __float2half2_rn(1));
   DEVICE_EXPECT(__low2float(pair) == 1.5f && __high2float(pair) == 2);
+  DEVICE_EXPECT(pair == __floats2half2_rn(1.5f, 2) && pair > __float2half2_rn(1) && !(pair != __float2half2_rn(2)));
   DEVICE_EXPECT(half(2048 * one) + half(one) == half(2048));
   nv_bfloat16 brain = __float2bfloat16(257 * one);
   DEVICE_EXPECT(__bfloat162float(brain) == 256 && __bfloat162float(__double2bfloat16(257.000001 * one)) == 258);

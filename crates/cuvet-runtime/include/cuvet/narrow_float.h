@@ -95,6 +95,12 @@ __CUVET_HALF_COMPARISON(eq, a == b) __CUVET_HALF_COMPARISON(ne, a < b || a > b)
 __CUVET_HALF_COMPARISON(lt, a < b) __CUVET_HALF_COMPARISON(le, a <= b)
 __CUVET_HALF_COMPARISON(gt, a > b) __CUVET_HALF_COMPARISON(ge, a >= b)
 
+// Pairs compare as true only where both halves do, even for `!=`.
+#define __CUVET_PAIR_COMPARISON(op) \
+  __CUVET_BOTH bool operator op(const _Pair& a, const _Pair& b) { return (float)a.x op (float)b.x && (float)a.y op (float)b.y; }
+__CUVET_PAIR_COMPARISON(==) __CUVET_PAIR_COMPARISON(!=) __CUVET_PAIR_COMPARISON(<)
+__CUVET_PAIR_COMPARISON(<=) __CUVET_PAIR_COMPARISON(>) __CUVET_PAIR_COMPARISON(>=)
+
 __CUVET_BOTH _One __hneg(_One a) { return _Named(__ushort_as_, )(a.__x ^ 0x8000); }
 __CUVET_BOTH _One __habs(_One a) { return _Named(__ushort_as_, )(a.__x & 0x7fff); }
 __CUVET_BOTH _Pair __hneg2(_Pair a) { return {__hneg(a.x), __hneg(a.y)}; }
