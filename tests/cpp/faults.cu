@@ -23,6 +23,15 @@ __global__ void first_of_row(cuvet::View<double, 2> grid, int index) {
   grid.fix(0, 3)(index) = 1;  // finds in-a-slice
 }
 
+__global__ void top_of_column(cuvet::View<double, 2> grid, int dimension, int index) {
+  grid.fix(dimension, index)(0) = 1;  // finds fixed-outside
+}
+
+__global__ void fill_columns(cuvet::View<double, 2> grid, int begin, int end, int step) {
+  const auto part = grid.slice(1, begin, end, step);  // finds slice-too-long and slice-too-early
+  for (int j = 0; j < part.extent(1); ++j) part(1, j) = 1;
+}
+
 __global__ void sum(const double* values, int count, double* total) {
   double sum = 0;
   for (int i = 0; i < count; ++i) sum += values[i];  // finds stale-on-device and stale-part
@@ -44,11 +53,19 @@ int main(int, char** words) {
   if (is("past-the-end")) shift<<<1, dim3(16, 8)>>>(grid.write(on_device()), 1, 0);
   if (is("negative-index")) shift<<<1, dim3(16, 7)>>>(grid.write(on_device()), 1, -1);
   if (is("in-a-slice")) first_of_row<<<1, 1>>>(grid.write(on_device()), 16);
+  if (is("fixed-outside")) top_of_column<<<1, 1>>>(grid.write(on_device()), 1, 16);
+  if (is("slice-too-long")) fill_columns<<<1, 1>>>(grid.write(on_device()), 4, 20, 1);
+  if (is("slice-too-early")) fill_columns<<<1, 1>>>(grid.write(on_device()), -1, 4, 1);
   if (is("long-walk")) {
     walk<<<1, 1>>>(wide.write(on_device()), 3200);
     std::printf("%g\n", wide.read(on_host())(199, 15));
   }
   if (is("host-index")) grid.write(on_host())(2, 16) = 1;  // finds host-index
+  if (is("host-flat-index")) grid.write(on_host())[128] = 1;  // finds host-flat-index
+  if (is("host-row")) {
+    const cuvet::JaggedArray<int> rows(arrays, "rows", {2, 0, 3});
+    rows.read(on_host())[3];  // finds host-row
+  }
 
   // Both copies are current, and a pointer to each is kept.
   double* const host = line.write(on_host()).data();
@@ -81,6 +98,10 @@ int main(int, char** words) {
     cudaMemset(line.write({0, 1}, on_device()).data(), 0, 8);
     seen += host[1000] + add_up(line.read(on_device()).data(), 2000) + add_up(kept, 2000);
     shift<<<1, dim3(16, 8)>>>(grid.write(on_device()), 0, 0);
+    // A slice may be empty, and may end outside if its last step does not get there.
+    fill_columns<<<1, 1>>>(grid.write(on_device()), 16, 16, 1);
+    fill_columns<<<1, 1>>>(grid.write(on_device()), 3, 19, 4);
+    top_of_column<<<1, 1>>>(grid.write(on_device()), 1, 15);
     std::printf("%g\n", seen + grid.read(on_host())(7, 15));
   }
   device.synchronize();

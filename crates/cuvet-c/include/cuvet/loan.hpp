@@ -77,8 +77,7 @@ class Loan {
   T* end() const noexcept { return begin() + size(); }
 
   T& operator[](std::size_t index) const noexcept {
-    const Index at = Index(index);
-    if constexpr (N == 1) detail::IndexCheck<1>::of(data(), &at, view_.extents);
+    detail::check_host_index(data(), 0, Index(index), view_.size());
     return begin()[index];
   }
 

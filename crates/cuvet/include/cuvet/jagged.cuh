@@ -15,17 +15,20 @@ struct Jagged {
   Index rows;
 
   __host__ __device__ CUVET_INLINE Index capacity(Index row) const {
+    detail::check_host_index(appends, 0, row, rows);
     return offsets[row + 1] - offsets[row];
   }
 
   // While other threads append to the row, this may count elements that are not yet stored.
   __host__ __device__ CUVET_INLINE Index size(Index row) const {
+    detail::check_host_index(appends, 0, row, rows);
     const Index tried = static_cast<Index>(appends[row]), room = capacity(row);
     return tried < room ? tried : room;
   }
 
   // The row's present elements.
   __host__ __device__ CUVET_INLINE View<T> operator[](Index row) const {
+    detail::check_host_index(appends, 0, row, rows);
     return View<T>{values + offsets[row], {size(row)}, {1}};
   }
 

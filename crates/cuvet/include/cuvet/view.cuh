@@ -35,6 +35,19 @@ __attribute__((visibility("default"))) inline IndexReporter& index_reporter() {
 }
 #endif
 
+// Lets `cuvet run` check an index in host code. It does nothing in a kernel.
+CUVET_HOST_DEVICE CUVET_INLINE void check_host_index(const volatile void* data, unsigned dimension,
+                                                     Index index, Index extent) {
+#if !defined(__CUDA_ARCH__) && (!defined(__OPTIMIZE__) || defined(CUVET_CHECK_HOST_INDICES))
+  // Even a test that always passes keeps a loop from being vectorised.
+  if ((index < 0 || index >= extent) && index_reporter()) {
+    index_reporter()(const_cast<const void*>(data), dimension, index, extent);
+  }
+#else
+  (void)data, (void)dimension, (void)index, (void)extent;
+#endif
+}
+
 // Lets `cuvet run` check the indices from dimension D on.
 template <int N, int D = 0>
 struct IndexCheck {
@@ -45,11 +58,8 @@ struct IndexCheck {
     asm volatile("{ .reg .b64 cuvet_dimension_%3; mad.lo.s64 cuvet_dimension_%3, %0, %1, %2; }"
                  :
                  : "l"(at[D]), "l"(extents[D]), "l"(data), "n"(D));
-#elif !defined(__OPTIMIZE__) || defined(CUVET_CHECK_HOST_INDICES)
-    // Even a test that always passes keeps a loop from being vectorised.
-    if ((at[D] < 0 || at[D] >= extents[D]) && index_reporter()) {
-      index_reporter()(const_cast<const void*>(data), D, at[D], extents[D]);
-    }
+#else
+    check_host_index(data, D, at[D], extents[D]);
 #endif
     IndexCheck<N, D + 1>::of(data, at, extents);
   }
@@ -60,6 +70,21 @@ struct IndexCheck<N, N> {
   static CUVET_HOST_DEVICE CUVET_INLINE void of(const volatile void*, const Index*,
                                                 const Index*) {}
 };
+
+// Lets `cuvet run` check one index, if `is_used`. A mark's dimension must be a constant, so the
+// other dimensions get marks that always pass. A branch could change how products round.
+template <int N>
+CUVET_HOST_DEVICE CUVET_INLINE void check_index(const volatile void* data, const Index* extents,
+                                                int dimension, Index index, bool is_used = true) {
+  Index at[N], limits[N];
+  for (int d = 0; d < N; ++d) {
+    const bool is_checked = is_used & (d == dimension);
+    const Index extent = extents[d];
+    at[d] = is_checked ? index : 0;
+    limits[d] = is_checked ? extent : 1;
+  }
+  IndexCheck<N>::of(data, at, limits);
+}
 
 }  // namespace detail
 
@@ -95,9 +120,12 @@ struct View {
   // Every `step`th index of `begin` up to, and without, `end` along one dimension.
   CUVET_HOST_DEVICE CUVET_INLINE View slice(int dimension, Index begin, Index end,
                                             Index step = 1) const {
+    const Index count = (end - begin + step - 1) / step;
+    detail::check_index<N>(data, extents, dimension, begin, count > 0);
+    detail::check_index<N>(data, extents, dimension, begin + (count - 1) * step, count > 1);
     View part = *this;
     part.data += begin * strides[dimension];
-    part.extents[dimension] = (end - begin + step - 1) / step;
+    part.extents[dimension] = count > 0 ? count : 0;
     part.strides[dimension] *= step;
     return part;
   }
@@ -106,6 +134,7 @@ struct View {
   template <int Rest = N - 1>
   CUVET_HOST_DEVICE CUVET_INLINE View<T, Rest> fix(int dimension, Index index) const {
     static_assert(Rest == N - 1, "fixing an index removes one dimension");
+    detail::check_index<N>(data, extents, dimension, index);
     View<T, Rest> part;
     part.data = data + index * strides[dimension];
     for (int d = 0; d < Rest; ++d) {
