@@ -103,6 +103,16 @@ impl Shared {
         Error::InUse(format!("{:?} is still lent, and a change needs it to itself", self.name))
     }
 
+    /// The library counts elements, and this array's are bytes.
+    fn in_bytes(&self, error: cuvet::Error) -> Error {
+        let cuvet::Error::OutOfRange { start, count, len } = error else { return error.into() };
+        Error::Argument(format!(
+            "{count} bytes from offset {start} do not fit in {:?}, which has {len} bytes; \
+             if it has shrunk, make its views again",
+            self.name
+        ))
+    }
+
     /// # Safety
     /// `loans` is locked and allows `intent`, and the result is dropped before `self`.
     unsafe fn borrow<P: Place>(
@@ -110,16 +120,17 @@ impl Shared {
         intent: Intent,
         range: Range<usize>,
         at: P,
-    ) -> cuvet::Result<Lent<P::Side>> {
+    ) -> Result<Lent<P::Side>> {
         let array = self.array.get();
         // SAFETY: a read coexists only with reads, and anything else with nothing.
-        unsafe {
+        let lent = unsafe {
             match intent {
                 Intent::Read => (*array).read_range(range, at).map(Lent::Read),
                 Intent::Write => (*array).write_range(range, at).map(Lent::Write),
                 Intent::Overwrite => (*array).overwrite_range(range, at).map(Lent::Write),
             }
-        }
+        };
+        lent.map_err(|error| self.in_bytes(error))
     }
 }
 

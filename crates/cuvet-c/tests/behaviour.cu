@@ -242,6 +242,10 @@ void a_range_moves_alone(const cuvet::Device& device) {
   EXPECT(array.read({0, 4}, cuvet::on_host())[3] == 0 && moves(arrays) == 0);
   EXPECT(array.read({3, 5}, cuvet::on_host())[1] == 7 && moves(arrays) == 1);
   EXPECT(throws<cuvet::Error>("not within 8", [&] { array.read({4, 9}, cuvet::on_host()); }));
+  const cuvet::ArrayView<int> earlier = array.view();
+  array.resize(2);
+  const cuvet::Capture capture(cuvet::on_host());
+  EXPECT(throws<cuvet::Error>("which has 8 bytes", [&] { cuvet::ArrayView<int>{earlier}; }));
 }
 
 void captured_views_move_their_arrays(const cuvet::Device& device) {
