@@ -50,6 +50,16 @@ pub enum Error {
     Unsupported { reason: &'static str },
 }
 
+impl Error {
+    /// Notes that the allocation which failed was on a capturing stream.
+    pub(crate) fn during_capture(mut self) -> Self {
+        if let Self::OutOfMemory(report) = &mut self {
+            report.is_during_capture = true;
+        }
+        self
+    }
+}
+
 /// A driver call that failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{call} returned {name} ({code})")]
@@ -112,6 +122,8 @@ pub struct OutOfMemory {
     pub free: Option<u64>,
     /// Those who hold most, largest first.
     pub holders: Vec<Holder>,
+    /// The stream was capturing a graph, so what is cached for that stream could not be used.
+    pub is_during_capture: bool,
 }
 
 /// A size for people to read.
@@ -165,6 +177,12 @@ impl fmt::Display for OutOfMemory {
         }
         for (rank, holder) in self.holders.iter().enumerate() {
             write!(formatter, "{}{holder}", if rank == 0 { "; held most by " } else { ", " })?;
+        }
+        if self.is_during_capture && self.cached > 0 {
+            formatter.write_str(
+                "; a graph capture cannot use what is cached for its own stream: \
+                 trim the pool before the capture begins",
+            )?;
         }
         Ok(())
     }

@@ -155,5 +155,6 @@ pub(crate) fn out_of_memory(
             host_memory(libc::_SC_AVPHYS_PAGES)
         },
         holders,
+        is_during_capture: false,
     }))
 }

@@ -64,7 +64,21 @@ fn a_capture_keeps_what_it_uses() {
         blocks_from_a_capture_belong_to_its_graph(&rig, true);
         buffers_are_ordered_against_a_graphs_launches(&rig);
         a_failed_capture_leaves_the_stream_usable(&rig);
+        a_capture_that_runs_out_names_a_remedy_that_works(&rig);
     }
+}
+
+fn a_capture_that_runs_out_names_a_remedy_that_works(rig: &rig::Rig) {
+    let pool = rig.device.pool("tight").limit(16 << 20).build().unwrap();
+    let stream = rig.device.stream().unwrap();
+    let allocate = || pool.buffer::<u8>(12 << 20).uninit(&stream).map(drop);
+    // SAFETY: the graph is never launched.
+    let capture = || unsafe { stream.capture(allocate) }.map(drop);
+    allocate().unwrap();
+    let message = capture().unwrap_err().to_string();
+    assert!(message.ends_with("trim the pool before the capture begins"), "{message}");
+    pool.trim(0).unwrap();
+    assert_eq!(capture(), Ok(()));
 }
 
 /// With `is_raw`, the pool is only ever given the stream's handle.

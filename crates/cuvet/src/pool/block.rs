@@ -83,7 +83,8 @@ impl Block {
         Ok(())
     }
 
-    /// Whether a use on another stream than its own has been recorded.
+    /// Whether its free must follow more than one stream: a use on another than its own has been
+    /// recorded, or it lies in another's share of the pool.
     pub fn has_other_streams(&self) -> bool {
         self.others.is_some()
     }
@@ -205,7 +206,7 @@ impl Freeing<'_> {
         self.free(if is_reusable { Reuse::After(streams) } else { Reuse::Withheld(streams) });
     }
 
-    /// Returns whether its arena is now mostly idle.
+    /// Returns whether other streams are likely to want its arena's idle memory.
     #[inline(always)]
     pub fn free(&mut self, mut reuse: Reuse<'_, StreamRef>) -> bool {
         if let Some(checker) = &self.core.backend.checker {
@@ -219,9 +220,9 @@ impl Freeing<'_> {
                 }
             }
         }
-        let Freed { keep_alive, is_mostly_idle } = self.core.free(self.raw, reuse);
+        let Freed { keep_alive, wants_fence } = self.core.free(self.raw, reuse);
         (self.is_freed, self.keep_alive) = (true, keep_alive);
-        is_mostly_idle
+        wants_fence
     }
 }
 

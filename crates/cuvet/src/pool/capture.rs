@@ -115,7 +115,7 @@ impl Pool {
     ) -> Result<Block> {
         let owner = Owner::Capture(capture_id(self.device(), stream)?);
         let state = self.core().backend.captures.state(self.device(), owner, stream)?;
-        self.allocate_in(size, align, name, state)
+        self.allocate_in(size, align, name, state).map_err(Error::during_capture)
     }
 
     /// Lets the memory that captured graphs use be reused: blocks that were allocated during a

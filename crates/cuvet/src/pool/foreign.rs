@@ -47,13 +47,13 @@ impl Foreign {
         &self,
         device: &Device,
         stream: CUstream,
-        is_mostly_idle: bool,
+        wants_fence: bool,
     ) -> Result<()> {
         let frees = self.frees.load(Ordering::Relaxed);
         if frees < FENCED_FREES {
             self.frees.store(frees + 1, Ordering::Relaxed);
         }
-        if is_mostly_idle || frees < FENCED_FREES {
+        if wants_fence || frees < FENCED_FREES {
             // SAFETY: the caller's promise.
             unsafe { self.progress.fence(device, stream) }?;
         }
@@ -281,10 +281,10 @@ impl Pool {
             // This needs no id. The arena's memory is used again only after a call that finds its
             // stream still alive, which proves that it was this one, or after a wait for the device.
             if let Some(foreign) = streams.likely(stream)
-                && let Some(is_mostly_idle) =
+                && let Some(wants_fence) =
                     core.free_kept(address, &foreign.state, || foreign.progress.note_free())
             {
-                if is_mostly_idle {
+                if wants_fence {
                     _ = streams.with(device, stream, |it| it.after_free(device, stream, true));
                 }
                 return true;
@@ -292,8 +292,8 @@ impl Pool {
             let free_and_fence = |foreign: &Foreign| {
                 let freed =
                     core.free_kept(address, &foreign.state, || foreign.progress.note_free());
-                let Some(is_mostly_idle) = freed else { return Ok(false) };
-                _ = foreign.after_free(device, stream, is_mostly_idle);
+                let Some(wants_fence) = freed else { return Ok(false) };
+                _ = foreign.after_free(device, stream, wants_fence);
                 Ok(true)
             };
             streams.with(device, stream, free_and_fence) == Ok(true)
@@ -380,8 +380,8 @@ unsafe fn free_on_foreign(core: &PoolCore, block: &mut Freeing, stream: CUstream
                 return Ok(());
             }
             foreign.progress.note_free();
-            let is_mostly_idle = block.free(Reuse::After(&[]));
-            foreign.after_free(device, stream, is_mostly_idle)
+            let wants_fence = block.free(Reuse::After(&[]));
+            foreign.after_free(device, stream, wants_fence)
         })
     }
 }

@@ -34,7 +34,9 @@ impl GraphMemory {
         let (pool, device) = (&self.pool, self.pool.device());
         device.check_same(stream.device(), "stream")?;
         let state = pool.core().backend.captures.state(device, self.owner, stream.handle())?;
-        pool.allocate_in(size, align, None, state)
+        pool.allocate_in(size, align, None, state).map_err(|error| {
+            if stream.is_capturing() == Ok(true) { error.during_capture() } else { error }
+        })
     }
 
     /// Allocates a dropped block of `stream` again, because a launch of its graph has left a result

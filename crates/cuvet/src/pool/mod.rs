@@ -215,7 +215,7 @@ impl Pool {
         self.allocate_in(size, align, name, stream.state())
     }
 
-    /// Serves any request from the arena of `stream`, which is of this device and is not capturing.
+    /// Serves any request in the order of `stream`, which is of this device and is not capturing.
     pub(crate) fn allocate_in(
         &self,
         size: usize,
@@ -228,19 +228,27 @@ impl Pool {
         let backend = &core.backend;
         let request =
             Request::new(size, align, backend.checker.map_or(0, |_| Checker::gap(size, align)));
-        let mut raw = core.allocate(&request, &stream).map_err(|failure| match failure {
-            Failure::Short(shortage) => {
-                out_of_memory(&backend.device, backend.space, Some(core), size, shortage)
+        let mut raw = match core.allocate(&request, &stream) {
+            Ok(raw) => raw,
+            Err(Failure::Short(shortage)) => {
+                // A graph's block must stay in the graph's arena, which keeps it after its free.
+                let borrowed = if stream.is_graph() { None } else { core.borrow_hole(&request)? };
+                borrowed.ok_or_else(|| {
+                    out_of_memory(&backend.device, backend.space, Some(core), size, shortage)
+                })?
             }
-            Failure::Driver(error) => error,
-        })?;
+            Err(Failure::Driver(error)) => return Err(error),
+        };
         if let Some(checker) = &backend.checker {
             checker.block(raw.start, size, &backend.c_name, name.as_deref());
         }
         if let Some(name) = name {
             core.name(&mut raw, name);
         }
-        Ok(Block::new(core, raw))
+        let mut block = Block::new(core, raw);
+        // This does nothing unless the block is borrowed from another stream's arena.
+        block.record_stream(stream);
+        Ok(block)
     }
 
     /// Its figures at this moment.

@@ -98,3 +98,47 @@ fn a_stream_that_goes_with_unfenced_frees_is_waited_for_only_at_the_limit() {
         Ok(())
     });
 }
+
+#[test]
+fn busy_streams_that_free_a_large_block_and_go_leave_their_memory_to_others_with_no_wait() {
+    let record = calls_of(|device| {
+        let (pool, lasting) = (device.pool("phases").build()?, device.stream()?);
+        for _ in 0..8 {
+            let stream = device.stream()?;
+            let raw = stream.raw();
+            // SAFETY: the stream is alive, and no work uses the blocks.
+            unsafe {
+                let allocate = |size| pool.allocate_on_raw(None, size, 0, raw);
+                let churn =
+                    |steps| (0..steps).try_for_each(|_| pool.free_on_raw(allocate(256)?, raw));
+                let (result, scratch) = (allocate(40 * MIB)?, allocate(20 * MIB)?);
+                churn(1100)?;
+                pool.free_on_raw(scratch, raw)?;
+                churn(10)?;
+                drop(stream);
+                result.free_on(&lasting);
+            }
+        }
+        assert!(pool.stats().peak_reserved <= 64 * MIB as u64, "{:?}", pool.stats());
+        Ok(())
+    });
+    assert_eq!(count(&record, "cuCtxSynchronize"), 0);
+}
+
+#[test]
+fn streams_that_each_leave_a_small_block_share_pages_at_the_limit() {
+    calls_of(|device| {
+        let (pool, lasting) = (device.pool("results").limit(8 << 20).build()?, device.stream()?);
+        let mut results = Vec::new();
+        for _ in 0..300 {
+            let stream = device.stream()?;
+            // SAFETY: the stream is alive, and no work uses the block.
+            results.push(unsafe { pool.allocate_on_raw(None, 4096, 0, stream.raw()) }?);
+        }
+        results.sort_by_key(cuvet::Block::address);
+        assert!(results.windows(2).all(|pair| pair[0].address() + 4096 <= pair[1].address()));
+        results.into_iter().for_each(|block| block.free_on(&lasting));
+        assert_eq!(pool.trim(0)?, 8 << 20);
+        Ok(())
+    });
+}

@@ -28,6 +28,10 @@ pub(super) struct State<B: Backend> {
     pub peak_live_bytes: u64,
     pub allocations: u64,
     pub frees: u64,
+    /// How many more frees above [`policy::MAX_UNFENCED_SIZE`] will ask for a fence.
+    pub large_frees_to_fence: u64,
+    /// Every free asks for a fence until `frees` passes this.
+    fenced_until: u64,
     /// Its last request for pages was met by its own idle ones alone, and the next may be too.
     pub is_remapping: bool,
     pub names: HashMap<NodeId, Arc<str>>,
@@ -75,12 +79,16 @@ impl<B: Backend> State<B> {
         placed
     }
 
-    /// Returns whether at least half of the arena is now unused.
+    /// Returns whether other streams are likely to want the arena's idle memory.
     #[inline(always)]
     pub fn count_free(&mut self, bytes: u64) -> bool {
         self.live_bytes -= bytes;
         self.frees += 1;
-        self.live_bytes <= self.heap.held() / 2
+        if bytes > policy::MAX_UNFENCED_SIZE && self.large_frees_to_fence > 0 {
+            self.large_frees_to_fence -= 1;
+            self.fenced_until = self.frees + policy::FENCED_FOLLOWERS;
+        }
+        self.live_bytes <= self.heap.held() / 2 || self.frees <= self.fenced_until
     }
 
     /// Places a block in constant time. `slot` is this arena's.
@@ -177,6 +185,8 @@ impl<B: Backend> Arenas<B> {
                 peak_live_bytes: 0,
                 allocations: 0,
                 frees: 0,
+                large_frees_to_fence: 0,
+                fenced_until: 0,
                 is_remapping: false,
                 names: HashMap::new(),
                 kept: ByAddress::default(),

@@ -15,9 +15,9 @@ impl<B: Backend> Engine<B> {
         Some(raw.start)
     }
 
-    /// Frees a block of the arena of `stream`, in that stream's order. Returns whether the arena is
-    /// now mostly idle, or `None` if it keeps no such block. `on_found` is called
-    /// before the block is available again. The engine must not be orphaned.
+    /// Frees a block of the arena of `stream`, in that stream's order. Returns whether other streams
+    /// are likely to want the arena's idle memory, or `None` if it keeps no such block. `on_found` is
+    /// called before the block is available again. The engine must not be orphaned.
     #[inline(always)]
     pub fn free_kept(
         &self,

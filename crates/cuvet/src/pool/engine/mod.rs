@@ -3,6 +3,7 @@
 mod arena;
 mod backend;
 mod backing;
+mod borrow;
 mod by_address;
 mod deferred;
 mod kept;
@@ -80,8 +81,8 @@ pub(crate) struct Freed<B: Backend> {
     /// The reference that kept the engine alive for this block, if it was its arena's last after
     /// [`Engine::orphan`]. The caller drops it once it has finished with the engine.
     pub keep_alive: Option<Arc<Engine<B>>>,
-    /// At least half of the block's arena is now unused, so other streams may want that memory.
-    pub is_mostly_idle: bool,
+    /// Other streams are likely to want the idle memory of the block's arena.
+    pub wants_fence: bool,
 }
 
 pub(crate) struct Engine<B: Backend> {
@@ -144,7 +145,7 @@ impl<B: Backend> Engine<B> {
     #[must_use]
     pub fn free(&self, raw: RawBlock, reuse: Reuse<'_, B::Stream>) -> Freed<B> {
         let Some(arena) = self.arenas.get(raw.slot()) else {
-            return Freed { keep_alive: None, is_mostly_idle: false };
+            return Freed { keep_alive: None, wants_fence: false };
         };
         let mut guard = arena.state.lock();
         let (state, node) = (&mut *guard, raw.node());
@@ -166,10 +167,10 @@ impl<B: Backend> Engine<B> {
                 }
             }
         }
-        let is_mostly_idle = state.count_free(raw.bytes);
+        let wants_fence = state.count_free(raw.bytes);
         Freed {
             keep_alive: if state.live_blocks() == 0 { state.keep_alive.take() } else { None },
-            is_mostly_idle,
+            wants_fence,
         }
     }
 

@@ -16,6 +16,13 @@ pub(super) const GROWTHS_BEFORE_SPLIT: u32 = 4;
 /// The largest size that every stream rounds up.
 const MAX_ALWAYS_ROUNDED: u64 = 32 << 10;
 
+/// A block above this size leaves much memory idle when it is freed. For each that an arena had to
+/// grow for, one such free asks for a fence, in case its stream is about to be destroyed.
+pub(super) const MAX_UNFENCED_SIZE: u64 = 8 << 20;
+
+/// So do this many frees after it, since a single unfenced free strands the whole arena.
+pub(super) const FENCED_FOLLOWERS: u64 = 64;
+
 pub(super) fn is_large(size: u64, page: u64) -> bool {
     size > 4 * page
 }

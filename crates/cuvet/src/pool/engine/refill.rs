@@ -67,6 +67,7 @@ impl<B: Backend> Engine<B> {
             Err(Failure::Short(_)) => refill.run_blocking(),
             outcome => outcome,
         }?;
+        own.large_frees_to_fence += u64::from(request.asked() > policy::MAX_UNFENCED_SIZE);
         Ok(raw(&mut own, placed))
     }
 }

@@ -118,3 +118,19 @@ fn a_loop_stops_remapping_and_holds_little_more() {
     assert!(remapped[1] > remapped[0] && remapped[39] == remapped[20], "{remapped:?}");
     assert!(pool.stats().peak_reserved <= 50 * PAGE);
 }
+
+#[test]
+fn a_hole_is_borrowed_only_when_its_stream_has_finished_with_it() {
+    let pool = pool(1);
+    let _kept = pool.take(256, 0, 0).unwrap();
+    let mut scratch = pool.take(PAGE - 256, 0, 0).unwrap();
+    pool.use_on(&mut scratch, 0);
+    pool.give(scratch);
+    let request = super::Request::new(PAGE - 256, 0, 0);
+    let mut held = Held { raw: pool.borrow_hole(&request).unwrap().unwrap(), others: vec![1] };
+    pool.backend.machine().allocated(&held.span(), 1);
+    assert!(pool.borrow_hole(&request).unwrap().is_none());
+    pool.use_on(&mut held, 1);
+    pool.give(held);
+    pool.take(PAGE - 256, 0, 0).unwrap();
+}
