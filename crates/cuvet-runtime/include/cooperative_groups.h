@@ -23,7 +23,7 @@ class thread_group {
   __CUVET_DEVICE_METHOD unsigned thread_rank() const {
     return mask_ ? __popc(mask_ & ((1u << lane()) - 1)) : block_rank();
   }
-  __CUVET_DEVICE_METHOD void sync() const { mask_ ? __syncwarp(mask_) : __syncthreads(); }
+  __CUVET_DEVICE_METHOD void sync() const { mask_ ? __syncwarp(mask_) : __cuvet_sync_block(); }
 
   // The lanes of the calling thread's tile, when this group is cut into tiles of `size`.
   __CUVET_DEVICE_METHOD unsigned __tile_mask(unsigned size) const {
@@ -34,7 +34,7 @@ class thread_group {
 
 struct thread_block : thread_group {
   __CUVET_DEVICE_METHOD thread_block() : thread_group(0) {}
-  __CUVET_DEVICE void sync() { __syncthreads(); }
+  __CUVET_DEVICE void sync() { __cuvet_sync_block(); }
   __CUVET_DEVICE unsigned size() { return block_size(); }
   __CUVET_DEVICE unsigned num_threads() { return block_size(); }
   __CUVET_DEVICE unsigned thread_rank() { return block_rank(); }

@@ -39,7 +39,10 @@ impl<'a> Request<'a> {
         // Only a pointer that the twin holds to its bounds is sure to stay within them.
         let reach = |address: u64| {
             let index = pointers.iter().position(|it| it.is_sure && it.address == address)?;
-            let root = buffers.root(address, self.context.device, &checks.mailbox)?;
+            // An offset to another allocation is no finding, and leaves a hint.
+            let root = buffers
+                .root(address, self.context.device, &checks.mailbox)
+                .filter(|_| checks.mailbox.hint(address).is_none())?;
             self.reach_of(root, index < TRACKED_ROOTS, buffers)
         };
         let (arguments, reach) = (&arguments[..], &reach);

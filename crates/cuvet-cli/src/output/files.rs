@@ -75,7 +75,7 @@ impl Reports {
 }
 
 /// Forgetting an output's name would otherwise cost the user a file.
-fn refuse_overwriting<'a>(
+pub fn refuse_overwriting<'a>(
     inputs: &[&Path],
     outputs: impl Iterator<Item = &'a Path>,
 ) -> Result<(), Failure> {

@@ -11,7 +11,7 @@ pub mod summary;
 mod unchecked;
 mod verdict;
 
-pub use files::{ReportFiles, Reports};
+pub use files::{ReportFiles, Reports, refuse_overwriting};
 pub use outcome::Outcome;
 
 use crate::analysis::Analysis;

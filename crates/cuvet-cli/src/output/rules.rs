@@ -49,7 +49,9 @@ fn subject(frame: &Frame, symbols: &Symbols) -> Option<String> {
 fn pattern(text: &str) -> String {
     let is_lost = |at: usize, character: char| {
         let is_outermost = at == 0 || at + character.len_utf8() == text.len();
-        character == '#' || character.is_control() || (character.is_whitespace() && is_outermost)
+        let starts_comment =
+            character == '#' && text[..at].chars().next_back().is_none_or(char::is_whitespace);
+        starts_comment || character.is_control() || (character.is_whitespace() && is_outermost)
     };
     text.char_indices().map(|(at, it)| if is_lost(at, it) { '*' } else { it }).collect()
 }

@@ -33,7 +33,7 @@ fn lifetimes(table: Table<4>) -> Result<Log, String> {
     let (mut events, mut sizes) = (Vec::new(), Vec::new());
     let mut totals = Totals::default();
     let note = table.each_row(|[id, lower, upper, size]| {
-        if totals.is_total(&id, &size)? {
+        if totals.is_total([&id, &lower, &upper, &size])? {
             return Ok(());
         }
         let (first, last) = (lower.whole_number()?, upper.whole_number()?);

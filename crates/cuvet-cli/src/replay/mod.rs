@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use cuvet::{Device, Select};
 
 use crate::failure::{Context, Failure};
+use crate::output::refuse_overwriting;
 use crate::run::device::Choice;
 use crate::trace;
 use log::Log;
@@ -96,6 +97,7 @@ fn summary(figures: &Figures) -> String {
 
 /// Status 1 means that the log could not be played to its end.
 pub fn execute(arguments: Arguments) -> Result<u8, Failure> {
+    refuse_overwriting(&[&arguments.file], arguments.json.as_deref().into_iter())?;
     let log = read(&arguments.file)?;
     let device = open(arguments.device).context("cannot open the device")?;
     let pool = device.pool("replay").limit(arguments.limit.unwrap_or(u64::MAX)).build();

@@ -81,9 +81,12 @@ impl<const N: usize> Table<N> {
         mut row: impl FnMut([Cell; N]) -> Result<(), String>,
     ) -> Result<Option<String>, String> {
         let (mut record, mut marked) = (StringRecord::new(), Vec::new());
+        let mut open_quote = None;
         while self.reader.read_record(&mut record).map_err(|error| error.to_string())? {
             // A record's own position is before any blank lines, so count back from its end.
             let line = self.header_line + self.reader.position().line() - 1;
+            let breaks = record.iter().map(|cell| cell.matches('\n').count() as u64).sum::<u64>();
+            open_quote = (breaks > 0).then(|| line.saturating_sub(breaks));
             let cells: [Cell; N] = std::array::from_fn(|index| Cell {
                 text: unquoted(record.get(self.columns[index]).unwrap_or_default()),
                 line,
@@ -101,6 +104,11 @@ impl<const N: usize> Table<N> {
                     marked.push(line);
                 }
             }
+        }
+        if let Some(line) = open_quote {
+            return Err(format!(
+                "a cell runs from about line {line} to the last one: is its quote closed?"
+            ));
         }
         Ok(marked.first().map(|first| {
             format!(

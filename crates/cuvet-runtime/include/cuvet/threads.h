@@ -19,6 +19,9 @@ __CUVET_INDEX(blockDim, ntid)
 __CUVET_INDEX(gridDim, nctaid)
 static constexpr int warpSize = 32;
 
+// Unlike __syncthreads, threads may wait for each other at different calls of this.
+__CUVET_DEVICE void __cuvet_sync_block() { asm volatile("barrier.sync 0;" ::: "memory"); }
+
 // __syncthreads itself is built into clang.
 #define __CUVET_BARRIER(name, result, operation, finish)                                                 \
   __CUVET_DEVICE int name(int predicate) {                                                               \

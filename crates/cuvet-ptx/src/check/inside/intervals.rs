@@ -9,7 +9,6 @@ const MAX_STEPS: usize = 1 << 24;
 /// The instructions of each interval. `None` if there are too many to list.
 pub fn intervals(kernel: &Function, survey: &Survey) -> Option<Vec<Vec<usize>>> {
     let (uniformity, count) = (Uniformity::of(kernel), kernel.instructions.len());
-    // Threads that leave a barrier in divergent code may have waited at any other such barrier.
     let (mut starts, mut divergent, mut ends) = (vec![vec![0]], Vec::new(), vec![false; count]);
     for (block, index, instruction) in kernel.with_blocks() {
         if matches!(instruction.op, Op::Barrier(barrier) if survey.starts_epoch(barrier)) {
@@ -20,6 +19,10 @@ pub fn intervals(kernel: &Function, survey: &Survey) -> Option<Vec<Vec<usize>>> 
                 divergent.push(index + 1);
             }
         }
+    }
+    // Once threads have waited at different barriers, they may do so at any two.
+    if !divergent.is_empty() {
+        divergent.extend(starts.drain(1..).flatten());
     }
     starts.push(divergent);
 

@@ -23,8 +23,14 @@ impl Survey<'_> {
         // The block in which the whole warp has met, if it has done nothing of note since.
         let mut met_in = None;
         let (mut has_waited_in, mut placed) = (None, Vec::new());
+        // A barrier that all threads reach together can still be paired with one that they do not.
+        let is_shared = |&(block, _, instruction): &(_, _, &Instruction)| {
+            matches!(instruction.op, Op::Barrier(it) if it.is_aligned && self.starts_epoch(it))
+                && uniformity.runs_together(block)
+                && !instruction.is_guarded()
+        };
+        let is_together = function.with_blocks().filter(is_shared).count() >= self.aligned_barriers;
         for (block, index, instruction) in function.with_blocks() {
-            let is_together = uniformity.runs_together(block) && !instruction.is_guarded();
             let mut around = self.misuse_probes(function, (block, index), is_together);
             if needs_order {
                 let is_used = instruction.results.iter().any(|&result| readers[result] > 0);

@@ -75,8 +75,11 @@ impl<'f, 'a> Uses<'f, 'a> {
                 let instruction = &self.function.instructions[reader];
                 let mut conditions = conditions.clone();
                 conditions.extend(self.conditions(instruction, values));
+                // A register that a loop carries outlives the address and the conditions.
+                let is_carried = |&result: &Register| self.writers[result].len() > 1;
                 // A value that comes here by a second way may do so under other conditions.
                 if instruction.op != Op::Compute
+                    || instruction.results.iter().any(is_carried)
                     || instruction.results.is_empty()
                     || seen.contains(&reader)
                 {

@@ -89,7 +89,10 @@ impl<'a> Footprint<'a> {
             let (least, greatest) = grid.range(address);
             let bytes = (least, greatest + i128::from(access.size) - 1);
             // The last block's spare threads would reach past the buffer, but for their conditions.
-            reach.and_then(|reach| overlap(bytes, reach)).unwrap_or(bytes)
+            reach
+                .filter(|_| !access.conditions.is_empty())
+                .and_then(|reach| overlap(bytes, reach))
+                .unwrap_or(bytes)
         });
         Some(Self { access, address, extent: extent.or(reach), limits })
     }

@@ -81,7 +81,7 @@ fn outline<'a>(analysis: &Analysis<'a>, probes: &Probes<'a>) -> Option<Outline> 
             let address = slicer.address(access);
             let place = match (address.and_then(|it| it.array), access.space) {
                 (Some(array), Some(Space::Shared)) => Place::Shared(array),
-                (None, _) if kind & IN_GLOBAL != 0 => {
+                (None, _) if kind & IN_SHARED == 0 => {
                     Place::Global { root: root_of(analysis, access) }
                 }
                 _ => return None,
