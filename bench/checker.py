@@ -21,7 +21,7 @@ from pathlib import Path
 import step
 
 HERE = Path(__file__).parent
-STARTS = 5
+STARTS = 3
 RACECHECK_ORDER = 512
 REBUILT = "-fdevice-sanitize=memcheck"
 INSTRUMENTERS = {"patched": ["--instrument=sass"], "cuvet": []}

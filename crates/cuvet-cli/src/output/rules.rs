@@ -55,3 +55,14 @@ fn pattern(text: &str) -> String {
     };
     text.char_indices().map(|(at, it)| if is_lost(at, it) { '*' } else { it }).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lambda_keeps_its_number_and_no_comment_starts() {
+        assert_eq!(pattern("each<{lambda()#1}>"), "each<{lambda()#1}>");
+        assert_eq!(pattern("#a #b.cu"), "*a *b.cu");
+    }
+}

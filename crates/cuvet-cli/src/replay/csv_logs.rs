@@ -151,6 +151,8 @@ mod tests {
             (CLEAN, ",4,7,60"),
             (named, "Grand total,4,7,60"),
             (named, "Sum,4,7,60"),
+            (named, "Gesamt,4,7,60"),
+            (named, "Total bytes,,,60"),
         ] {
             let log = read(format!("{rows}{total}").as_bytes()).unwrap();
             assert_eq!(log.steps, read(CLEAN.as_bytes()).unwrap().steps, "{total}");
@@ -166,6 +168,12 @@ mod tests {
         }
         let error = read(b"id,lower,upper,size\nTotal,0,1,8\n0,0,1,8").unwrap_err();
         assert!(error.starts_with("line 2: id is \"Total\""), "{error}");
+    }
+
+    #[test]
+    fn an_open_quote_hides_no_row() {
+        let error = read(b"id,lower,upper,size,note\n0,0,2,8,\"big\n1,0,2,8,x\n").unwrap_err();
+        assert!(error.ends_with("is its quote closed?"), "{error}");
     }
 
     #[test]

@@ -77,19 +77,21 @@ impl Origins {
         self.id(Origin { terms, rest: Rest::Numbers })
     }
 
-    /// `is_certain` is given whether each side has the term for certain.
+    /// `is_certain` is given whether each side has the term for certain, if it has it at all.
     fn merge(
         &mut self,
         a: OriginId,
         b: OriginId,
         rest: Rest,
-        is_certain: fn(bool, bool) -> bool,
+        is_certain: fn([Option<bool>; 2]) -> bool,
     ) -> OriginId {
         let (a, b) = (&self[a].terms, &self[b].terms);
-        let has = |terms: &[Term], candidate| terms.contains(&Term { candidate, is_certain: true });
+        let has = |terms: &[Term], candidate| {
+            terms.iter().find(|it| it.candidate == candidate).map(|it| it.is_certain)
+        };
         let merged = |&Term { candidate, .. }: &Term| Term {
             candidate,
-            is_certain: is_certain(has(a, candidate), has(b, candidate)),
+            is_certain: is_certain([has(a, candidate), has(b, candidate)]),
         };
         let mut terms: SmallVec<_> = a.iter().chain(b).map(merged).collect();
         terms.sort();
@@ -110,7 +112,8 @@ impl Origins {
             (rest, Rest::Numbers) | (Rest::Numbers, rest) => rest,
             _ => Rest::Unknown,
         };
-        self.merge(a, b, rest, |a, b| a || b)
+        // A doubtful term may have been subtracted, and so cancel a certain one.
+        self.merge(a, b, rest, |sides| !sides.contains(&Some(false)))
     }
 
     /// The origin of a value that is one or the other.
@@ -119,7 +122,7 @@ impl Origins {
             return a;
         }
         let rest = if self[a].rest == self[b].rest { self[a].rest } else { Rest::Unknown };
-        self.merge(a, b, rest, |a, b| a && b)
+        self.merge(a, b, rest, |sides| sides == [Some(true); 2])
     }
 
     /// For a value that is subtracted, or that may have been replaced.

@@ -41,6 +41,12 @@ KERNEL listed(const __grid_constant__ Many many) { many.tensors[blockIdx.x][thre
 
 KERNEL either(float* a, float* b) { (threadIdx.x % 3 ? a : b)[INDEX] = 1; }
 
+// The distance to the next aligned address is added to another pointer.
+KERNEL distance(char** sources, char* target) {
+  long long start = (long long)(target + INDEX), distance = (start + 15) / 16 * 16 - start;
+  sources[0][distance] = 1;
+}
+
 KERNEL spin(volatile int* flag) {
   while (!*flag) __nanosleep(10);
 }

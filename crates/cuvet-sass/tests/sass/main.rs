@@ -106,6 +106,7 @@ fn addresses_are_followed_to_their_roots() {
         assert_eq!(roots("offset"), (vec![vec![0, 8]], false), "sm_{target}");
         assert_eq!(roots("loaded"), (vec![vec![0]], true), "sm_{target}");
         assert_eq!(roots("either"), (vec![vec![]], true), "sm_{target}");
+        assert!(!roots("distance").0.concat().contains(&8), "sm_{target}");
         assert_eq!(roots("listed"), (vec![], false), "sm_{target}");
         assert!(compiled.twin("listed").unwrap().code.mirror.is_some(), "sm_{target}");
         let is_unbounded = |name| compiled.twin(name).unwrap().code.stack.is_some();
