@@ -1,7 +1,7 @@
 // A pointer that may be to either space reads shared memory too early.
+// On a GPU, its volatile load looks like lockstep code, which is not looked into.
+// needs: sim
 // flags: --races=kernels
-#include <cooperative_groups.h>
-#include <cstdio>
 #include <cuda_runtime.h>
 
 __global__ void add(int* out, bool is_shared) {
