@@ -28,6 +28,7 @@ mod device;
 mod direct;
 mod error;
 mod graph;
+mod hash;
 #[cfg(feature = "cudarc")]
 mod interop;
 mod jagged;

@@ -8,6 +8,7 @@ use super::block::Freeing;
 use super::engine::Reuse;
 use super::{Block, Pool, PoolCore};
 use crate::error::{Error, Result};
+use crate::hash::fibonacci_hash;
 use crate::stream::{
     Progress, StreamRef, Target, ask_about, is_capturing, is_explicit, is_outside_capture,
 };
@@ -105,8 +106,7 @@ impl ForeignStreams {
 
     #[inline]
     fn place_of(&self, stream: CUstream) -> &AtomicU8 {
-        let hash = (stream.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        &self.places[hash as usize % LASTING_STREAMS]
+        &self.places[fibonacci_hash(stream.0 as u64) as usize % LASTING_STREAMS]
     }
 
     /// A lasting stream that has this handle, or had it before it was destroyed.

@@ -5,6 +5,7 @@
 //! So an insertion never searches, and a removal nearly always finds its block first.
 
 use super::{RawBlock, Tag};
+use crate::hash::fibonacci_hash;
 
 /// Ends a chain.
 const END: u32 = u32::MAX;
@@ -37,8 +38,7 @@ impl Default for ByAddress {
 impl ByAddress {
     #[inline(always)]
     fn bucket_of(&self, start: u64) -> usize {
-        let hash = start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        ((hash * self.buckets.len() as u64) >> 32) as usize
+        ((fibonacci_hash(start) * self.buckets.len() as u64) >> 32) as usize
     }
 
     /// Gives the entry at `index` this block, and puts it first in its chain.
